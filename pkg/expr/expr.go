@@ -7,9 +7,7 @@ import (
 	"iter"
 	"maps"
 	"os"
-	"strconv"
 	"strings"
-	"time"
 )
 
 // Limits on what an expression may ask for.
@@ -32,9 +30,17 @@ type Attributes interface {
 }
 
 // Facts is implemented by Attributes that also know what is no attribute, but has a name in expressions,
-// such as lastQueueDate. An attribute of the same name comes first.
+// such as fileSize. What wraps a FlowFile must pass Fact on, or those names are null.
 type Facts interface {
 	Fact(name string) (string, bool)
+}
+
+// Fact asks attrs for one of its Facts, if it has any.
+func Fact(attrs Attributes, name string) (string, bool) {
+	if facts, ok := attrs.(Facts); ok {
+		return facts.Fact(name)
+	}
+	return "", false
 }
 
 // Map is a set of attributes that belongs to no FlowFile.
@@ -158,16 +164,14 @@ func (in env) lookup(name string, variable func(string) (string, bool)) value {
 		}
 	}
 	if in.attrs != nil {
-		if n, ok := flowFileProperty(in.attrs, name); ok {
-			return text(strconv.FormatInt(n, 10))
-		}
-		if s, ok := in.attrs.Attr(name); ok {
-			return text(s)
-		}
-		if facts, ok := in.attrs.(Facts); ok {
-			if s, ok := facts.Fact(name); ok {
-				return text(s)
+		s, found := in.attrs.Attr(name)
+		if !found || hidesAttribute(name) {
+			if fact, ok := Fact(in.attrs, name); ok {
+				return text(fact)
 			}
+		}
+		if found {
+			return text(s)
 		}
 	}
 	if variable != nil {
@@ -181,26 +185,7 @@ func (in env) lookup(name string, variable func(string) (string, bool)) value {
 	return textIf(os.LookupEnv(name))
 }
 
-// flowFile is what Attributes also offers when it is a FlowFile.
-type flowFile interface {
-	Size() int64
-	Entered() time.Time
-	LineageStart() time.Time
-}
-
-// flowFileProperty answers the names that, as in NiFi, hide attributes.
-func flowFileProperty(attrs Attributes, name string) (int64, bool) {
-	if name != "fileSize" && name != "entryDate" && name != "lineageStartDate" {
-		return 0, false
-	}
-	switch f, ok := attrs.(flowFile); {
-	case !ok:
-		return 0, false
-	case name == "fileSize":
-		return f.Size(), true
-	case name == "entryDate":
-		return f.Entered().UnixMilli(), true
-	default:
-		return f.LineageStart().UnixMilli(), true
-	}
+// hidesAttribute reports whether a fact comes, as in NiFi, before an attribute of its name.
+func hidesAttribute(name string) bool {
+	return name == "fileSize" || name == "entryDate" || name == "lineageStartDate"
 }

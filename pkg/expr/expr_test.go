@@ -95,6 +95,24 @@ func TestLookupOrder(t *testing.T) {
 	}
 }
 
+type withFacts struct {
+	Map
+	facts Map
+}
+
+func (w withFacts) Fact(name string) (string, bool) { return w.facts.Attr(name) }
+
+func TestSomeFactsHideAttributes(t *testing.T) {
+	const source = "${fileSize} ${entryDate} ${lineageStartDate} ${lastQueueDate}"
+	facts := Map{"fileSize": "1", "entryDate": "2", "lineageStartDate": "3", "lastQueueDate": "4"}
+	attrs := Map{"fileSize": "a", "entryDate": "b", "lineageStartDate": "c", "lastQueueDate": "d"}
+	for want, in := range map[string]Attributes{"1 2 3 4": withFacts{nil, facts}, "1 2 3 d": withFacts{attrs, facts}, "a b c d": attrs} {
+		if got := evaluated(t, source, in); got != want {
+			t.Errorf("%v gave %q, want %q", in, got, want)
+		}
+	}
+}
+
 func TestSecretsStayHidden(t *testing.T) {
 	t.Setenv("MILLRACE_KEY", "secret")
 	attrs := Map{"name": "MILLRACE_KEY", "code": "${MILLRACE_KEY}", "param": "${#{password}}"}

@@ -90,6 +90,11 @@ func TestTheDefaultIdentifierIsTheContentHash(t *testing.T) {
 	}
 }
 
+func TestAnIdentifierCanUseWhatIsNoAttribute(t *testing.T) {
+	using(t, DetectDuplicate, props{"Cache Entry Identifier": "${filename}-${fileSize}"}).
+		Run(text("1", "filename", "a"), text("22", "filename", "a"), text("3", "filename", "a")).Want(nonDuplicate, "1", "22").Want(duplicate, "3")
+}
+
 func TestAFlowFileIsNoDuplicateOfItself(t *testing.T) {
 	lose := true
 	r := using(t, DetectDuplicate, nil, unreliable(&lose))

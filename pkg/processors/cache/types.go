@@ -64,6 +64,9 @@ func keyOf(property string, e processor.Expr[string], attrs expr.Attributes) (st
 // HashContent wrote it, with the digest that CryptographicHashContent wrote.
 type hashed struct{ expr.Attributes }
 
+// Fact keeps names such as fileSize in sight of the expression.
+func (h hashed) Fact(name string) (string, bool) { return expr.Fact(h.Attributes, name) }
+
 func (h hashed) Attr(name string) (string, bool) {
 	value, ok := h.Attributes.Attr(name)
 	if ok || name != "hash.value" {
