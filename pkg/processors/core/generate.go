@@ -161,9 +161,3 @@ func (g *generator) randomize(b []byte, source *rand.PCG) {
 		}
 	}
 }
-
-func setAll(f processor.FlowFile, attrs []flowfile.Attr) {
-	for _, a := range attrs {
-		f.SetAttr(a.Name, a.Value)
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"millrace/pkg/expr"
 	"millrace/pkg/java/regex"
@@ -23,7 +24,13 @@ type rule struct {
 	name       string
 	conditions []*expr.Expression
 	actions    []action
-	deletes    *expr.Expression
+	deletes    *deletion
+}
+
+// deletion is a rule's pattern of attributes to delete.
+type deletion struct {
+	source *expr.Expression
+	last   atomic.Pointer[regex.Regexp] // Spares compiling the same pattern for every FlowFile.
 }
 
 type action struct {
@@ -97,7 +104,7 @@ func (x ruleXML) compile(scope expr.Scope) (rule, error) {
 		case err != nil:
 			return r, fmt.Errorf("%s: %w", a.Attribute, err)
 		case a.Attribute == deleteProperty:
-			r.deletes = value
+			r.deletes = &deletion{source: value}
 		default:
 			r.actions = append(r.actions, action{a.Attribute, value})
 		}
@@ -129,10 +136,17 @@ next:
 	return matched, nil
 }
 
-func (r rule) deletePattern(attrs expr.Attributes) (*regex.Regexp, error) {
-	pattern, err := r.deletes.Eval(attrs)
+func (d *deletion) pattern(attrs expr.Attributes) (*regex.Regexp, error) {
+	text, err := d.source.Eval(attrs)
 	if err != nil {
-		return nil, fmt.Errorf("rule %q: %w", r.name, err)
+		return nil, err
 	}
-	return regex.Compile(pattern)
+	if last := d.last.Load(); last != nil && last.String() == text {
+		return last, nil
+	}
+	pattern, err := regex.Compile(text)
+	if err == nil {
+		d.last.Store(pattern)
+	}
+	return pattern, err
 }

@@ -4,6 +4,7 @@ package core
 import (
 	"fmt"
 
+	"millrace/pkg/flowfile"
 	"millrace/pkg/processor"
 )
 
@@ -30,4 +31,10 @@ func passAll(s processor.Session, handle func(processor.FlowFile) error) error {
 		s.Transfer(f, success)
 	}
 	return nil
+}
+
+func setAll(f processor.FlowFile, attrs []flowfile.Attr) {
+	for _, a := range attrs {
+		f.SetAttr(a.Name, a.Value)
+	}
 }

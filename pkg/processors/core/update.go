@@ -168,8 +168,11 @@ func (u *updater) findDoomed(f processor.FlowFile, rules []rule) error {
 	u.doomed = u.doomed[:0]
 	pattern, err := u.Delete.Eval(f)
 	for _, r := range rules {
-		if r.deletes != nil {
-			pattern, err = r.deletePattern(f)
+		if r.deletes == nil {
+			continue
+		}
+		if pattern, err = r.deletes.pattern(f); err != nil {
+			err = fmt.Errorf("rule %q: %w", r.name, err)
 		}
 	}
 	if pattern == nil || err != nil {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 
@@ -42,6 +43,19 @@ func TestEachRuleGetsAClone(t *testing.T) {
 	if _, has := out[1].Attributes["big"]; has {
 		t.Error("the clone has the other rule's attribute")
 	}
+}
+
+func TestARuleDeletesByEachFlowFilesOwnPattern(t *testing.T) {
+	r := processortest.New(t, UpdateAttribute, props{"Advanced Rules": `<criteria><rules><name>tidy</name>
+		<actions><attribute>Delete Attributes Expression</attribute><value>${doomed}</value></actions></rules></criteria>`})
+	for _, c := range []struct{ doomed, left string }{{"a", "B"}, {"a", "B"}, {"b", "A"}} {
+		got := r.Run(text("", "a", "A", "b", "B", "doomed", c.doomed)).One(success).Attributes
+		if got["a"]+got["b"] != c.left {
+			t.Errorf("deleting %s left %v", c.doomed, got)
+		}
+	}
+	_, err := r.Try(text("", "doomed", "("))
+	wantIn(t, fmt.Sprint(err), `rule "tidy": regular expression`)
 }
 
 func TestFaultyRulesAreRefused(t *testing.T) {
