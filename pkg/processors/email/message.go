@@ -20,6 +20,7 @@ import (
 	"millrace/pkg/java/charset"
 	"millrace/pkg/java/regex"
 	"millrace/pkg/processor"
+	"millrace/pkg/processors/internal/eval"
 	"millrace/pkg/processors/internal/stream"
 )
 
@@ -53,21 +54,21 @@ type message struct {
 }
 
 func (c *messageConfig) compose(f processor.FlowFile) (*message, error) {
-	e := evaluator{attrs: f}
-	m := &message{config: c, f: f, header: textproto.MIMEHeader{}, text: eval(&e, c.Message), useContent: eval(&e, c.UseContent)}
+	e := eval.Group{Attrs: f}
+	m := &message{config: c, f: f, header: textproto.MIMEHeader{}, text: eval.Get(&e, c.Message), useContent: eval.Get(&e, c.UseContent)}
 	addresses := func(name string, property processor.Expr[string]) []string {
-		bare, err := m.address(name, eval(&e, property))
-		e.note(err)
+		bare, err := m.address(name, eval.Get(&e, property))
+		e.Note(err)
 		return bare
 	}
 	senders := addresses("From", c.From)
 	m.recipients = slices.Concat(addresses("To", c.To), addresses("CC", c.CC), addresses("BCC", c.BCC))
 	addresses("Reply-To", c.ReplyTo)
-	m.header.Set("Subject", encodeWords(eval(&e, c.Subject)))
-	m.header.Set("X-Mailer", encodeWords(eval(&e, c.Mailer)))
-	textType := eval(&e, c.ContentType)
-	if e.err != nil {
-		return nil, e.err
+	m.header.Set("Subject", encodeWords(eval.Get(&e, c.Subject)))
+	m.header.Set("X-Mailer", encodeWords(eval.Get(&e, c.Mailer)))
+	textType := eval.Get(&e, c.ContentType)
+	if e.Err != nil {
+		return nil, e.Err
 	}
 	if len(senders) == 0 || len(m.recipients) == 0 {
 		return nil, errors.New("From, or each of To, CC and BCC, is blank for this FlowFile; set the attribute that it refers to")

@@ -9,6 +9,7 @@ import (
 
 	"millrace/pkg/expr"
 	"millrace/pkg/processor"
+	"millrace/pkg/processors/internal/eval"
 	"millrace/pkg/processors/ssl"
 )
 
@@ -37,22 +38,22 @@ type server struct {
 }
 
 func (c serverConfig) server(attrs expr.Attributes) (server, error) {
-	e := evaluator{attrs: attrs}
+	e := eval.Group{Attrs: attrs}
 	s := server{
-		host: strings.TrimSpace(eval(&e, c.Host)), port: eval(&e, c.Port), startTLS: eval(&e, c.StartTLS),
+		host: strings.TrimSpace(eval.Get(&e, c.Host)), port: eval.Get(&e, c.Port), startTLS: eval.Get(&e, c.StartTLS),
 		greeting: "localhost", dialing: time.Minute, read: time.Minute, written: time.Minute,
 	}
-	s.implicitTLS = s.port == 465 && eval(&e, c.Factory) != "javax.net.SocketFactory"
-	if eval(&e, c.Auth) {
-		s.user, s.password = eval(&e, c.User), eval(&e, c.Password)
+	s.implicitTLS = s.port == 465 && eval.Get(&e, c.Factory) != "javax.net.SocketFactory"
+	if eval.Get(&e, c.Auth) {
+		s.user, s.password = eval.Get(&e, c.User), eval.Get(&e, c.Password)
 	}
 	for _, o := range c.Options {
-		e.note(s.set(o.Name, eval(&e, o.Value)))
+		e.Note(s.set(o.Name, eval.Get(&e, o.Value)))
 	}
 	if s.host == "" || s.port == 0 {
-		e.note(errors.New("SMTP Hostname or SMTP Port is blank; set the attribute that it refers to"))
+		e.Note(errors.New("SMTP Hostname or SMTP Port is blank; set the attribute that it refers to"))
 	}
-	return s, e.err
+	return s, e.Err
 }
 
 var errUnknownOption = errors.New("it is not supported; remove it")
@@ -108,18 +109,4 @@ func (c serverConfig) checkOptions() (problems error) {
 		}
 	}
 	return problems
-}
-
-// evaluator evaluates many properties for one FlowFile, and collects their errors.
-type evaluator struct {
-	attrs expr.Attributes
-	err   error
-}
-
-func (e *evaluator) note(err error) { e.err = errors.Join(e.err, err) }
-
-func eval[T any](e *evaluator, property processor.Expr[T]) T {
-	value, err := property.Eval(e.attrs)
-	e.note(err)
-	return value
 }

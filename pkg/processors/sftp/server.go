@@ -2,7 +2,6 @@
 package sftp
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 
 	"millrace/pkg/processor"
 	"millrace/pkg/processors/internal/dial"
+	"millrace/pkg/processors/internal/eval"
 )
 
 // Types lists the components of this package.
@@ -62,17 +62,15 @@ type Server struct {
 type login struct{ host, port, user, password, keyPath, passphrase string }
 
 func (s Server) login(f processor.FlowFile) (login, error) {
-	port, err := s.Port.Eval(f)
-	eval := func(e processor.Expr[string]) string {
-		text, evalErr := e.Eval(f)
-		err = cmp.Or(err, evalErr)
-		return text
+	e := eval.Group{Attrs: f}
+	l := login{
+		host: strings.TrimSpace(eval.Get(&e, s.Host)), port: strconv.Itoa(eval.Get(&e, s.Port)),
+		user: eval.Get(&e, s.User), password: eval.Get(&e, s.Password), keyPath: eval.Get(&e, s.KeyPath), passphrase: eval.Get(&e, s.Passphrase),
 	}
-	l := login{strings.TrimSpace(eval(s.Host)), strconv.Itoa(port), eval(s.User), eval(s.Password), eval(s.KeyPath), eval(s.Passphrase)}
-	if err == nil && (l.host == "" || l.user == "") {
-		err = errors.New("Hostname or Username is empty; set the attributes that they use")
+	if e.Err == nil && (l.host == "" || l.user == "") {
+		return l, errors.New("Hostname or Username is empty; set the attributes that they use")
 	}
-	return l, err
+	return l, e.Err
 }
 
 func (l login) addr() string { return net.JoinHostPort(l.host, l.port) }

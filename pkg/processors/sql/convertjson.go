@@ -10,6 +10,7 @@ import (
 	"millrace/pkg/expr"
 	"millrace/pkg/flowfile"
 	"millrace/pkg/processor"
+	"millrace/pkg/processors/internal/eval"
 	"millrace/pkg/processors/internal/recordio"
 	"millrace/pkg/processors/sql/database"
 	"millrace/pkg/record"
@@ -75,14 +76,14 @@ func (c *convertConfig) convert(ctx context.Context, s processor.Session, tables
 	if verb = strings.ToUpper(verb); verb != insert && verb != update && verb != remove {
 		return fmt.Errorf("the attribute statement.type is %.40q; set it to INSERT, UPDATE or DELETE", verb)
 	}
-	set, dialect := settings{attrs: f}, database.JDBC(c.Pool.Get().Dialect())
-	catalogName, table, prefix := get(&set, c.Catalog), get(&set, c.Table), get(&set, c.Prefix)
-	name, err := tableName(c.Exact, catalogName, get(&set, c.Schema), table)
-	m := mapping{table: name.SQL(dialect), updateKeys: get(&set, c.Keys), strictFields: c.Fields == "Fail", missingColumns: c.Columns, log: s.Log()}
+	set, dialect := eval.Group{Attrs: f}, database.JDBC(c.Pool.Get().Dialect())
+	catalogName, table, prefix := eval.Get(&set, c.Catalog), eval.Get(&set, c.Table), eval.Get(&set, c.Prefix)
+	name, err := tableName(c.Exact, catalogName, eval.Get(&set, c.Schema), table)
+	m := mapping{table: name.SQL(dialect), updateKeys: eval.Get(&set, c.Keys), strictFields: c.Fields == "Fail", missingColumns: c.Columns, log: s.Log()}
 	if c.Translate {
 		m.translate = withoutUnderscores
 	}
-	if err = cmp.Or(set.err, err); err != nil {
+	if err = cmp.Or(set.Err, err); err != nil {
 		return err
 	}
 	if err := using(ctx, c.Pool.Get(), 0, func(conn *database.Conn) (err error) {

@@ -10,6 +10,7 @@ import (
 
 	"millrace/pkg/expr"
 	"millrace/pkg/processor"
+	"millrace/pkg/processors/internal/eval"
 	"millrace/pkg/processors/sql/database"
 	"millrace/pkg/record"
 )
@@ -116,23 +117,23 @@ type query struct {
 
 func (q *query) trigger(ctx context.Context, s processor.Session) error {
 	return eachInput(ctx, s, "executesql.error.message", func(in processor.FlowFile, attrs expr.Attributes, family processor.Family) error {
-		set := settings{attrs: attrs}
+		set := eval.Group{Attrs: attrs}
 		out := &results{
 			session: s, in: in, family: family, writer: q.writer, format: q.format, uri: q.Pool.Get().Address,
-			rowsPerFile: get(&set, q.RowsPerFile), filesPerCommit: get(&set, q.FilesPerCommit),
+			rowsPerFile: eval.Get(&set, q.RowsPerFile), filesPerCommit: eval.Get(&set, q.FilesPerCommit),
 		}
-		out.format.name, out.format.typeConfig = "NiFi_ExecuteSQL_Record", typeConfig{q.Logical, get(&set, q.Precision), get(&set, q.Scale)}
-		timeout, args := get(&set, q.Timeout), attrs
+		out.format.name, out.format.typeConfig = "NiFi_ExecuteSQL_Record", typeConfig{q.Logical, eval.Get(&set, q.Precision), eval.Get(&set, q.Scale)}
+		timeout, args := eval.Get(&set, q.Timeout), attrs
 		if len(q.Args) > 0 {
 			merged := expr.Map{}
 			for _, arg := range q.Args {
-				merged[arg.Name] = get(&set, arg.Value)
+				merged[arg.Name] = eval.Get(&set, arg.Value)
 			}
 			maps.Insert(merged, attrs.Attrs())
 			args = merged
 		}
 		all, err := statementsOf(s, q.Pool.Get().Dialect(), q.Query, in, args)
-		if err = cmp.Or(set.err, err); err != nil {
+		if err = cmp.Or(set.Err, err); err != nil {
 			return err
 		}
 		mode := database.Reading

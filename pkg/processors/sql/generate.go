@@ -11,6 +11,7 @@ import (
 	"millrace/pkg/expr"
 	"millrace/pkg/flowfile"
 	"millrace/pkg/processor"
+	"millrace/pkg/processors/internal/eval"
 	"millrace/pkg/processors/sql/database"
 	"millrace/pkg/processors/sql/poll"
 )
@@ -99,32 +100,32 @@ type generator struct {
 
 func (g *generator) Trigger(ctx context.Context, s processor.Session) error {
 	return eachInput(ctx, s, "generatetablefetch.sql.error", func(in processor.FlowFile, attrs expr.Attributes, family processor.Family) error {
-		set, d := settings{attrs: attrs}, g.Pool.Get().Dialect()
+		set, d := eval.Group{Attrs: attrs}, g.Pool.Get().Dialect()
 		fill := func(lead string, e processor.Expr[string]) string {
 			text, err := database.FillNames(d, lead, e.Expression(), attrs)
-			set.err = cmp.Or(set.err, err)
+			set.Note(err)
 			return strings.TrimSpace(text)
 		}
-		table, cursorText, columns, timeout := get(&set, g.Table), get(&set, g.Cursor), fill("SELECT ", g.Columns), get(&set, g.Timeout)
+		table, cursorText, columns, timeout := eval.Get(&set, g.Table), eval.Get(&set, g.Cursor), fill("SELECT ", g.Columns), eval.Get(&set, g.Timeout)
 		p := pager{
-			size: get(&set, g.PageSize), order: fill("ORDER BY ", g.Order),
+			size: eval.Get(&set, g.PageSize), order: fill("ORDER BY ", g.Order),
 			window: g.Window, stopping: g.stopping, log: s.Log(),
 		}
 		var errs [4]error
 		p.where, errs[3] = database.Fill(d, "SELECT 1 WHERE ", g.Where.Expression(), attrs)
 		p.table, errs[0] = tableName(false, table)
 		p.cursor, errs[1] = oneColumn(cursorText)
-		p.pageBy, errs[2] = oneColumn(get(&set, g.PageBy))
+		p.pageBy, errs[2] = oneColumn(eval.Get(&set, g.PageBy))
 		column := poll.ColumnKey(p.cursor.String())
 		stateKey := strings.ToLower(p.table.String()) + "@!@" + column
 		p.after, p.resumed = s.State().Get(stateKey)
 		for _, initial := range g.Initial {
 			if !p.resumed && poll.ColumnKey(strings.TrimPrefix(initial.Name, initialPrefix)) == column {
-				p.after = get(&set, initial.Value)
+				p.after = eval.Get(&set, initial.Value)
 				p.resumed = p.after != ""
 			}
 		}
-		if err := cmp.Or(set.err, errors.Join(errs[:]...)); err != nil {
+		if err := cmp.Or(set.Err, errors.Join(errs[:]...)); err != nil {
 			return err
 		}
 

@@ -69,15 +69,3 @@ func parentsOf(in processor.FlowFile) []processor.FlowFile {
 	}
 	return []processor.FlowFile{in}
 }
-
-// settings evaluates several properties for one FlowFile, and keeps the first error.
-type settings struct {
-	attrs expr.Attributes
-	err   error
-}
-
-func get[T any](s *settings, e processor.Expr[T]) T {
-	v, err := e.Eval(s.attrs)
-	s.err = cmp.Or(s.err, err)
-	return v
-}

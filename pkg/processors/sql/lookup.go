@@ -11,6 +11,7 @@ import (
 
 	"millrace/pkg/expr"
 	"millrace/pkg/processor"
+	"millrace/pkg/processors/internal/eval"
 	"millrace/pkg/processors/lookup"
 	"millrace/pkg/processors/sql/database"
 	"millrace/pkg/record"
@@ -69,11 +70,11 @@ const maxLookupSources = 1000
 func (*rowLookup) Keys() []string { return []string{"key"} }
 
 func (l *rowLookup) Lookup(ctx context.Context, coordinates map[string]record.Value, attrs expr.Attributes) (found record.Value, err error) {
-	set, d := settings{attrs: attrs}, l.Pool.Get().Dialect()
-	table, badName := tableName(false, get(&set, l.Table))
+	set, d := eval.Group{Attrs: attrs}, l.Pool.Get().Dialect()
+	table, badName := tableName(false, eval.Get(&set, l.Table))
 	columns, badColumns := database.FillNames(d, "SELECT ", l.Columns.Expression(), attrs)
-	format := rowFormat{name: "NiFi_DB_Record_Lookup", typeConfig: typeConfig{true, get(&set, l.Precision), get(&set, l.Scale)}}
-	if err := cmp.Or(set.err, badName, badColumns); err != nil {
+	format := rowFormat{name: "NiFi_DB_Record_Lookup", typeConfig: typeConfig{true, eval.Get(&set, l.Precision), eval.Get(&set, l.Scale)}}
+	if err := cmp.Or(set.Err, badName, badColumns); err != nil {
 		return found, err
 	}
 	selection := "SELECT " + cmp.Or(strings.TrimSpace(columns), "*") + " FROM " + table.SQL(d)

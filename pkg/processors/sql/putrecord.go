@@ -12,6 +12,7 @@ import (
 
 	"millrace/pkg/java/regex"
 	"millrace/pkg/processor"
+	"millrace/pkg/processors/internal/eval"
 	"millrace/pkg/processors/internal/recordio"
 	"millrace/pkg/processors/sql/database"
 	"millrace/pkg/record"
@@ -113,21 +114,21 @@ func putRecords(ctx context.Context, c putRecordConfig, s processor.Session) err
 }
 
 func (c *putRecordConfig) put(ctx context.Context, s processor.Session, conn *database.Conn, tables catalog, f processor.FlowFile) error {
-	job, set, verb := recordio.Job{Session: s, In: f}, settings{attrs: f}, c.Verb
+	job, set, verb := recordio.Job{Session: s, In: f}, eval.Group{Attrs: f}, c.Verb
 	if verb == fromAttribute {
 		verb, _ = f.Attr("statement.type")
 	}
 	if strings.EqualFold(verb, "SQL") {
-		field := get(&set, c.SQLField)
+		field := eval.Get(&set, c.SQLField)
 		_, err := job.Read(ctx, c.Reader.Get(), func(_ int, r *record.Record) error { return c.runField(ctx, conn, r, field) })
-		return cmp.Or(set.err, err)
+		return cmp.Or(set.Err, err)
 	}
-	name, err := tableName(c.Exact, get(&set, c.Catalog), get(&set, c.Schema), get(&set, c.Table))
-	b := rowBatch{conn: conn, limit: get(&set, c.BatchSize), binary: get(&set, c.Binary), mapping: mapping{
-		translate: c.translation(), updateKeys: get(&set, c.UpdateKeys), deleteKeys: get(&set, c.DeleteKeys),
+	name, err := tableName(c.Exact, eval.Get(&set, c.Catalog), eval.Get(&set, c.Schema), eval.Get(&set, c.Table))
+	b := rowBatch{conn: conn, limit: eval.Get(&set, c.BatchSize), binary: eval.Get(&set, c.Binary), mapping: mapping{
+		translate: c.translation(), updateKeys: eval.Get(&set, c.UpdateKeys), deleteKeys: eval.Get(&set, c.DeleteKeys),
 		strictFields: strings.HasPrefix(c.Fields, "Fail"), missingColumns: c.Columns, log: s.Log(),
 	}}
-	if err = cmp.Or(set.err, err); err != nil {
+	if err = cmp.Or(set.Err, err); err != nil {
 		return err
 	}
 	b.table = name.SQL(conn.Dialect)
