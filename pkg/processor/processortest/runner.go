@@ -40,6 +40,11 @@ func Edit(edit func(*flow.Processor)) Option {
 	return func(s *setup) { s.Edit = func(f *flow.Flow) { edit(f.Root.Processors[0]) } }
 }
 
+// Terminate ends relationships at the processor, for one that acts differently where the flow has no route.
+func Terminate(relationships ...string) Option {
+	return Edit(func(p *flow.Processor) { p.Terminated = relationships })
+}
+
 func newSetup(tb testing.TB, t *processor.Type, props Props, options []Option) flowtest.Setup {
 	s := setup{types: []*processor.Type{t}, Setup: flowtest.Setup{
 		Processor: flowtest.Component{Type: t.Name, Properties: props},
@@ -95,6 +100,13 @@ func Text(content string, attrs ...string) flowtest.FlowFile {
 	return f
 }
 
+// Named is Text with a filename.
+func Named(filename, content string, attrs ...string) flowtest.FlowFile {
+	f := Text(content, attrs...)
+	f.Attributes["filename"] = filename
+	return f
+}
+
 // Run queues the input and triggers the processor until it is idle, or once if it is a source. It returns what
 // came out since the last look, all durable and acknowledged. A run that rolls back fails the test.
 func (r *Runner) Run(input ...flowtest.FlowFile) Output {
@@ -106,6 +118,16 @@ func (r *Runner) Run(input ...flowtest.FlowFile) Output {
 
 // Try is Run that returns the error of a run that rolled back. Its FlowFiles are still queued.
 func (r *Runner) Try(input ...flowtest.FlowFile) (Output, error) { return r.run(0, input) }
+
+// WantOutage is Try for a run that must find its server away and send nothing on. It returns the outage's message.
+func (r *Runner) WantOutage(input ...flowtest.FlowFile) string {
+	r.tb.Helper()
+	out, err := r.Try(input...)
+	if !processor.IsOutage(err) || out.Len() > 0 {
+		r.tb.Fatalf("%d FlowFiles came out with the error %v, want none and an outage", out.Len(), err)
+	}
+	return err.Error()
+}
 
 // RunFor is Run that also waits for wake-ups that the processor asks for within d.
 func (r *Runner) RunFor(d time.Duration, input ...flowtest.FlowFile) Output {

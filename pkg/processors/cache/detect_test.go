@@ -65,8 +65,8 @@ func (l lossy) Apply(ctx context.Context, ops []processor.CacheOp) error {
 
 func wantOutage(t *testing.T, r *processortest.Runner, says string, input ...flowtest.FlowFile) {
 	t.Helper()
-	if out, err := r.Try(input...); !processor.IsOutage(err) || !strings.Contains(err.Error(), says) || out.Len() != 0 {
-		t.Fatalf("%d came out with the error %v, want none and an outage that says %q", out.Len(), err, says)
+	if got := r.WantOutage(input...); !strings.Contains(got, says) {
+		t.Fatalf("the outage is %q, want one that says %q", got, says)
 	}
 }
 

@@ -141,9 +141,7 @@ func TestAServerThatDiesInMidMessageOrFreezesIsAnOutage(t *testing.T) {
 	if out.Want(success, "first").Want(failure); !processor.IsOutage(err) {
 		t.Fatalf("the error is %v, want an outage", err)
 	}
-	if _, err := r.Try(); !processor.IsOutage(err) {
-		t.Fatalf("the error is %v, want an outage", err)
-	}
+	r.WantOutage()
 	server.Restart(t)
 	r.Run().Want(success, "second", "third")
 	ids := map[string]int{}
@@ -157,7 +155,5 @@ func TestAServerThatDiesInMidMessageOrFreezesIsAnOutage(t *testing.T) {
 
 	server.Freeze(t)
 	p["mail.smtp.timeout"] = "50"
-	if _, err := processortest.New(t, Put, p).Try(text("")); !processor.IsOutage(err) {
-		t.Errorf("the error is %v, want an outage", err)
-	}
+	processortest.New(t, Put, p).WantOutage(text(""))
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +12,11 @@ import (
 	"millrace/pkg/processor"
 	"millrace/pkg/processor/processortest"
 	"millrace/pkg/processors/internal/files"
+)
+
+var (
+	named     = processortest.Named
+	wantFiles = processortest.WantFiles
 )
 
 func must(t *testing.T, err error) {
@@ -28,23 +32,6 @@ func create(t *testing.T, path, content string, age time.Duration) {
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	must(t, os.WriteFile(path, []byte(content), 0o640))
 	must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
-}
-
-// wantFiles checks all the files below dir, each given as name=content.
-func wantFiles(t *testing.T, dir string, want ...string) {
-	t.Helper()
-	var got []string
-	must(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		content, err := os.ReadFile(path)
-		got = append(got, strings.TrimPrefix(path, dir+"/")+"="+string(content))
-		return err
-	}))
-	if !slices.Equal(got, want) {
-		t.Errorf("the directory holds %q, want %q", got, want)
-	}
 }
 
 // meddler stands between a processor and its session, to bring about what the engine leaves to chance.
@@ -199,8 +186,8 @@ func TestGetFileFindsAFileThatACrashLeftAside(t *testing.T) {
 func TestGetFileWaitsForItsDirectory(t *testing.T) {
 	dir := t.TempDir() + "/later"
 	r := processortest.New(t, GetFile, processortest.Props{"Input Directory": dir})
-	if _, err := r.Try(); !processor.IsOutage(err) || !strings.Contains(err.Error(), dir) {
-		t.Fatalf("got %v, want an outage that names the directory", err)
+	if got := r.WantOutage(); !strings.Contains(got, dir) {
+		t.Fatalf("the outage is %q, want one that names the directory", got)
 	}
 	create(t, dir+"/a", "a", time.Hour)
 	r.Run().Want(received, "a")

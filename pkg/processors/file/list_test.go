@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"millrace/pkg/processor"
 	"millrace/pkg/processor/processortest"
 	"millrace/pkg/processors/internal/files"
 )
@@ -27,9 +26,7 @@ func wantListed(t *testing.T, out processortest.Output, want ...string) {
 func TestListFileMissesNoFileWhateverItsTime(t *testing.T) {
 	dir := t.TempDir() + "/in"
 	r := processortest.New(t, ListFile, processortest.Props{"Input Directory": dir, "Ignore Hidden Files": "false", "File Filter": ".*"})
-	if _, err := r.Try(); !processor.IsOutage(err) {
-		t.Fatalf("without the directory: %v, want an outage", err)
-	}
+	r.WantOutage()
 	create(t, dir+"/"+files.PartPrefix+"1", "half", time.Hour)
 	wantListed(t, r.Run())
 	create(t, dir+"/a", "1", time.Minute)

@@ -11,14 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"millrace/pkg/flowtest"
 	"millrace/pkg/processor"
 	"millrace/pkg/processor/processortest"
 )
-
-func named(name, content string, attrs ...string) flowtest.FlowFile {
-	return processortest.Text(content, append(attrs, "filename", name)...)
-}
 
 func meddledPut(t *testing.T, props processortest.Props, m *meddler) *processortest.Runner {
 	return processortest.New(t, processor.DefineOpen(PutFile.Spec, func(_ processor.Env, c putConfig) (*meddler, error) {
@@ -75,9 +70,7 @@ func TestPutFileWaitsOutAFullDiskAndShowsNoHalfFile(t *testing.T) {
 		}}
 	}}
 	r := meddledPut(t, processortest.Props{"Directory": dir}, m)
-	if out, err := r.Try(named("a", "1"), named("b", "2")); !processor.IsOutage(err) || out.Len() > 0 {
-		t.Fatalf("got %d FlowFiles and %v, want an outage", out.Len(), err)
-	}
+	r.WantOutage(named("a", "1"), named("b", "2"))
 	wantFiles(t, dir)
 	m.wrap = nil
 	r.Run().Want(written, "1", "2")

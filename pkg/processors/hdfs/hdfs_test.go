@@ -27,9 +27,7 @@ func TestMain(m *testing.M) { harness.Main(m, server) }
 
 type props = processortest.Props
 
-func named(name, content string, attrs ...string) flowtest.FlowFile {
-	return processortest.Text(content, append(attrs, "filename", name)...)
-}
+var named = processortest.Named
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -116,14 +114,10 @@ func TestANameNodeThatIsAwayIsWaitedFor(t *testing.T) {
 	proxy := harness.StartProxy(t, server.Get(t).Addr)
 	r := processortest.New(t, PutHDFS, props{"Directory": "hdfs://" + proxy.Addr + "/away"})
 	lost := proxy.DropReply(func(request []byte) bool { return bytes.Contains(request, []byte("rename2")) })
-	if _, err := r.Try(named("a", "1")); !processor.IsOutage(err) {
-		t.Fatalf("without the reply to the rename: %v, want an outage", err)
-	}
+	r.WantOutage(named("a", "1")) // Without the reply to the rename.
 	<-lost
 	proxy.Cut()
-	if _, err := r.Try(); !processor.IsOutage(err) {
-		t.Fatalf("without a NameNode: %v, want an outage", err)
-	}
+	r.WantOutage()
 	proxy.Restore()
 	r.Run().Want(written, "1")
 	wantFiles(t, "/away", "a=1")
@@ -206,13 +200,9 @@ func TestPutSurvivesItsOwnCrashADataNodesAndTheNameNodes(t *testing.T) {
 		}
 		h.DataNode.Kill(t)
 	}
-	if out, err := r.Try(named("big", big)); !processor.IsOutage(err) || out.Len() > 0 {
-		t.Fatalf("got %d FlowFiles and %v, want an outage", out.Len(), err)
-	}
+	r.WantOutage(named("big", big))
 	fetch := processortest.New(t, FetchHDFS, props{"Hadoop Configuration Resources": h.ConfFile})
-	if _, err := fetch.Try(named("a", "", "path", "/crash")); !processor.IsOutage(err) {
-		t.Fatalf("fetching without a DataNode: %v, want an outage", err)
-	}
+	fetch.WantOutage(named("a", "", "path", "/crash"))
 	h.DataNode.Restart(t)
 	harness.Eventually(t, func() error {
 		out, err := r.Try()
@@ -225,13 +215,9 @@ func TestPutSurvivesItsOwnCrashADataNodesAndTheNameNodes(t *testing.T) {
 	wantFiles(t, "/crash", "a=1", "big="+big)
 
 	m.during = func() { h.Kill(t) }
-	if out, err := r.Try(named("later", big)); !processor.IsOutage(err) || out.Len() > 0 {
-		t.Fatalf("with the NameNode killed: got %d FlowFiles and %v, want an outage", out.Len(), err)
-	}
+	r.WantOutage(named("later", big))
 	remove := processortest.New(t, DeleteHDFS, props{"Hadoop Configuration Resources": h.ConfFile, "Path": "/crash/a"})
-	if _, err := remove.Try(named("a", "")); !processor.IsOutage(err) {
-		t.Fatalf("deleting without a NameNode: %v, want an outage", err)
-	}
+	remove.WantOutage(named("a", ""))
 	h.Restart(t)
 	harness.Eventually(t, func() error {
 		out, err := r.Try()

@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"millrace/pkg/expr"
-	"millrace/pkg/flow"
 	"millrace/pkg/processor"
 	"millrace/pkg/processor/processortest"
 	"millrace/pkg/processors/ssl"
@@ -29,11 +28,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-var text = processortest.Text
-
-func terminate(relationships ...string) processortest.Option {
-	return processortest.Edit(func(p *flow.Processor) { p.Terminated = relationships })
-}
+var (
+	text      = processortest.Text
+	terminate = processortest.Terminate
+)
 
 func serve(t *testing.T, handle http.HandlerFunc) string {
 	server := httptest.NewServer(handle)

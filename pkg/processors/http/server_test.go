@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +11,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -313,30 +310,8 @@ func TestWrongSettingsAreExplained(t *testing.T) {
 	}
 }
 
-// testdata/catalog.jsonl is how Apache NiFi describes these components.
 func TestEveryPropertyOfNiFisIsDeclared(t *testing.T) {
-	file, err := os.Open("testdata/catalog.jsonl")
-	must(t, err)
-	defer file.Close()
-	for lines := json.NewDecoder(file); lines.More(); {
-		var nifi struct {
-			Type       string
-			Properties []struct {
-				Name, DisplayName, Default string
-				Aliases                    []string
-				Sensitive                  bool
-			}
-		}
-		must(t, lines.Decode(&nifi))
-		kind := Types[slices.IndexFunc(Types, func(kind *processor.Type) bool { return kind.Name == nifi.Type })]
-		for _, want := range nifi.Properties {
-			for _, name := range append(want.Aliases, want.Name, want.DisplayName) {
-				if got := kind.Property(name); got == nil || got.Key != want.Name || got.Default != want.Default || got.Sensitive != want.Sensitive {
-					t.Errorf("%s: %q is %+v, want %+v", nifi.Type, name, got, want)
-				}
-			}
-		}
-	}
+	processortest.WantProperties(t, Types, "testdata/catalog.jsonl")
 }
 
 func TestTheHealthPortTakesNoData(t *testing.T) {

@@ -30,9 +30,7 @@ func leaveInDoubt(t *testing.T, k broker, topic string) *processortest.Runner {
 	r := publishTo(t, topic, nil, connection(k.Proxy.Addr))
 	r.Run(text("0"))
 	k.Proxy.DropReply(isRequest(apiEndTxn))
-	if out, err := r.Try(text("1")); !processor.IsOutage(err) || out.Len() != 0 {
-		t.Fatalf("%d came out with the error %v, want none and an outage", out.Len(), err)
-	}
+	r.WantOutage(text("1"))
 	return r
 }
 
@@ -49,9 +47,7 @@ func TestALostReplyAtAnyStepRepeatsNothing(t *testing.T) {
 					r.Restart()
 				}
 				lost := k.Proxy.DropReply(isRequest(api))
-				if out, err := r.Try(files[10:20]...); !processor.IsOutage(err) || out.Len() != 0 {
-					t.Fatalf("%d came out with the error %v, want none and an outage", out.Len(), err)
-				}
+				r.WantOutage(files[10:20]...)
 				if <-lost; crash {
 					r.Restart()
 				}
@@ -79,9 +75,7 @@ func TestACommitThatNeverArrivedIsSentAgain(t *testing.T) {
 		}
 		return isRequest(apiInitProducerID)(request) // Ends the watch, and fails the first inquiry.
 	})
-	if _, err := r.Try(files[1:]...); !processor.IsOutage(err) {
-		t.Fatalf("the error is %v, want an outage", err)
-	}
+	r.WantOutage(files[1:]...)
 	if got := drain(t, r); !slices.Equal(got, want[1:]) {
 		t.Errorf("success got %q", got)
 	}
@@ -105,9 +99,7 @@ func TestFlowFilesInDoubtAreHeld(t *testing.T) {
 	k.Proxy.Cut()
 	defer k.Proxy.Restore()
 	r.Restart()
-	if _, err := r.Try(text("not in doubt")); !processor.IsOutage(err) {
-		t.Fatalf("the error is %v, want an outage", err)
-	}
+	r.WantOutage(text("not in doubt"))
 	// Emptying a queue, like expiry, takes all that no processor holds.
 	if _, err := r.Engine().Empty(t.Context(), flowtest.InputID, "the test"); err != nil {
 		t.Fatal(err)
@@ -156,16 +148,12 @@ func TestABatchInDoubtIsHeldWholeIfItTakesSeveralRuns(t *testing.T) {
 	r := processortest.New(t, kind, props{"Kafka Connection Service": "kafka", "Topic Name": topic}, connection(k.Proxy.Addr))
 	r.Run(files[0])
 	k.Proxy.DropReply(isRequest(apiEndTxn))
-	if _, err := r.Try(files[1:]...); !processor.IsOutage(err) {
-		t.Fatalf("the error is %v, want an outage", err)
-	}
+	r.WantOutage(files[1:]...)
 	k.Proxy.Cut()
 	defer k.Proxy.Restore()
 	size = 2
 	r.Restart()
-	if _, err := r.Try(text("not in doubt")); !processor.IsOutage(err) {
-		t.Fatalf("the error is %v, want an outage", err)
-	}
+	r.WantOutage(text("not in doubt"))
 	if _, err := r.Engine().Empty(t.Context(), flowtest.InputID, "the test"); err != nil {
 		t.Fatal(err)
 	}
@@ -220,9 +208,7 @@ func TestASilentBrokerIsAnOutageAndAStopDoesNotWaitForIt(t *testing.T) {
 	r := publishTo(t, topic, nil, connection(k.Proxy.Addr, props{"ack.wait.time": "100 ms"}))
 	r.Run(text("a"))
 	k.Proxy.Stall()
-	if _, err := r.Try(text("b")); !processor.IsOutage(err) {
-		t.Fatalf("the error is %v, want an outage", err)
-	}
+	r.WantOutage(text("b"))
 	opened, err := ConnectionService.Bind(props{"bootstrap.servers": k.Proxy.Addr, "ack.wait.time": "1 hour"}, noScope).Open(processor.Env{}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -257,9 +243,7 @@ func TestOrderAndCountSurviveBrokerKills(t *testing.T) {
 		})
 		files, contents := numbered(len(want), 500)
 		want = append(want, contents...)
-		if out, err := r.Try(files...); !processor.IsOutage(err) || out.Len() != 0 {
-			t.Fatalf("%d came out with the error %v, want none and an outage", out.Len(), err)
-		}
+		r.WantOutage(files...)
 		if k.Kill(t); round == 0 {
 			r.Restart()
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/IBM/sarama"
 
-	"millrace/pkg/flow"
 	"millrace/pkg/flowtest"
 	"millrace/pkg/processor"
 	"millrace/pkg/processor/processortest"
@@ -200,7 +199,7 @@ func TestAFlowFileTooLargeToBufferIsStreamed(t *testing.T) {
 
 func TestAMissingTopicIsWaitedFor(t *testing.T) {
 	k := shared.Get(t)
-	dropFailures := processortest.Edit(func(p *flow.Processor) { p.Terminated = []string{"failure"} })
+	dropFailures := processortest.Terminate("failure")
 	quick := connection(k.Addr, props{"max.block.ms": "300 ms"})
 	for topic, r := range map[string]*processortest.Runner{
 		"configured": publishTo(t, "configured", nil, quick),
@@ -274,7 +273,7 @@ func TestVerify(t *testing.T) {
 
 func BenchmarkPublish(b *testing.B) {
 	k := shared.Get(b)
-	r := publishTo(b, k.NewTopic(b, 3), nil, connection(k.Addr), processortest.Edit(func(p *flow.Processor) { p.Terminated = []string{"success"} }))
+	r := publishTo(b, k.NewTopic(b, 3), nil, connection(k.Addr), processortest.Terminate("success"))
 	r.Run(text("warm"))
 	for i := range b.N {
 		if _, err := r.Engine().Enqueue(b.Context(), flowtest.InputID, map[string]string{"kafka.key": fmt.Sprint(i)}, strings.NewReader(strings.Repeat("x", 200))); err != nil {

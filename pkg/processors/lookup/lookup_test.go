@@ -77,9 +77,7 @@ func TestAnOutageWaitsAndAFaultFails(t *testing.T) {
 	d := new(directory)
 	r := processortest.New(t, lookup.LookupRecord, recordProps(), d.options()...)
 	d.away.Store(true)
-	if out, err := r.Try(processortest.Text(`{"id":"a"}`), processortest.Text(`[{"id":"a"},{"id":"bad"}]`)); err == nil || out.Len() != 0 {
-		t.Fatalf("%d FlowFiles came out during the outage, error %v", out.Len(), err)
-	}
+	r.WantOutage(processortest.Text(`{"id":"a"}`), processortest.Text(`[{"id":"a"},{"id":"bad"}]`))
 	d.away.Store(false)
 	r.Run().Want(success, `[{"id":"a"}]`).One(failure).WantAttr(processor.ErrorAttr, "record 2: no such table")
 }

@@ -150,9 +150,7 @@ func TestAKillInMidWorkLosesAndRepeatsNothing(t *testing.T) {
 			}
 		})
 		<-killed
-		if _, err := r.Try(); !processor.IsOutage(err) {
-			t.Fatalf("the error is %v, want an outage", err)
-		}
+		r.WantOutage()
 		server.Restart(t)
 		harness.Eventually(t, func() error {
 			if out, err = r.Try(); err != nil && !processor.IsOutage(err) {

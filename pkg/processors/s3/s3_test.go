@@ -18,7 +18,6 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"golang.org/x/sync/errgroup"
 
-	"millrace/pkg/flowtest"
 	"millrace/pkg/processor"
 	"millrace/pkg/processor/processortest"
 	"millrace/pkg/processors/internal/files"
@@ -32,9 +31,7 @@ func TestMain(m *testing.M) { harness.Main(m, server) }
 
 type props = processortest.Props
 
-func named(name, content string, attrs ...string) flowtest.FlowFile {
-	return processortest.Text(content, append(attrs, "filename", name)...)
-}
+var named = processortest.Named
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -138,17 +135,11 @@ func TestAServerKilledInMidUploadIsWaitedFor(t *testing.T) {
 		}
 	}, nil)
 	put, big := r.start(PutS3Object, props{"Multipart Threshold": "5 MB", "Multipart Part Size": "5 MB"}), strings.Repeat("0123456789", 600_000)
-	if out, err := put.Try(named("big", big), named("next", "1")); !processor.IsOutage(err) || out.Len() > 0 {
-		t.Fatalf("got %d FlowFiles and %v, want an outage", out.Len(), err)
-	}
+	put.WantOutage(named("big", big), named("next", "1"))
 	r.endpoint = m.URL
 	fetch, list := r.start(FetchS3Object, props{}), r.start(ListS3, props{})
-	if _, err := fetch.Try(named("big", "")); !processor.IsOutage(err) {
-		t.Fatalf("fetching: %v, want an outage", err)
-	}
-	if _, err := list.Try(); !processor.IsOutage(err) {
-		t.Fatalf("listing: %v, want an outage", err)
-	}
+	fetch.WantOutage(named("big", ""))
+	list.WantOutage()
 	m.Restart(t)
 	put.Run().Want(success, big, "1")
 	fetch.Run().Want(success, big)
@@ -166,17 +157,15 @@ func TestADownloadThatIsCutShortIsRepeated(t *testing.T) {
 		return nil
 	})
 	fetch := r.start(FetchS3Object, props{})
-	if out, err := fetch.Try(named("a", "")); !processor.IsOutage(err) || out.Len() > 0 {
-		t.Fatalf("got %d FlowFiles and %v, want an outage", out.Len(), err)
-	}
+	fetch.WantOutage(named("a", ""))
 	fetch.Run().Want(success, content)
 }
 
 func TestAnUnknownCertificateIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.front(httptest.NewTLSServer, func(*http.Request) { t.Error("a request was sent") }, nil)
-	if _, err := r.start(PutS3Object, props{}).Try(named("a", "1")); !processor.IsOutage(err) || !strings.Contains(err.Error(), "certificate") {
-		t.Errorf("got %v, want an outage about the certificate", err)
+	if got := r.start(PutS3Object, props{}).WantOutage(named("a", "1")); !strings.Contains(got, "certificate") {
+		t.Errorf("the outage is %q, want one about the certificate", got)
 	}
 }
 
@@ -184,7 +173,5 @@ func TestASilentServerTimesOut(t *testing.T) {
 	r, proxy := newRig(t), harness.StartProxy(t, server.Get(t).Addr)
 	proxy.Stall()
 	r.endpoint = "http://" + proxy.Addr
-	if _, err := r.start(ListS3, props{"Communications Timeout": "100 ms"}).Try(); !processor.IsOutage(err) {
-		t.Errorf("got %v, want an outage", err)
-	}
+	r.start(ListS3, props{"Communications Timeout": "100 ms"}).WantOutage()
 }

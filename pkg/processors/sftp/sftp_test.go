@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -28,9 +27,10 @@ func TestMain(m *testing.M) { harness.Main(m, server) }
 
 type props = processortest.Props
 
-func named(name, content string, attrs ...string) flowtest.FlowFile {
-	return processortest.Text(content, append(attrs, "filename", name)...)
-}
+var (
+	named     = processortest.Named
+	wantFiles = processortest.WantFiles
+)
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -46,22 +46,6 @@ func create(t *testing.T, path, content string) string {
 	must(t, os.WriteFile(path, []byte(content), 0o600))
 	must(t, os.Chtimes(path, time.Time{}, time.Unix(1e9, 0)))
 	return path
-}
-
-// wantFiles checks all the files below dir, each given as name=content.
-func wantFiles(t *testing.T, dir string, want ...string) {
-	t.Helper()
-	var got []string
-	must(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			content, _ := os.ReadFile(path) // One that cannot be read shows as empty.
-			got = append(got, strings.TrimPrefix(path, dir+"/")+"="+string(content))
-		}
-		return err
-	}))
-	if !slices.Equal(got, want) {
-		t.Errorf("the directory holds %.100q, want %.100q", got, want)
-	}
 }
 
 func start(t *testing.T, kind *processor.Type, more props) *processortest.Runner {
@@ -198,9 +182,7 @@ func TestAServerKilledInMidTransferIsWaitedFor(t *testing.T) {
 	put := start(t, processor.Define(PutSFTP.Spec, func(ctx context.Context, c putConfig, s processor.Session) error {
 		return putBatch(ctx, c, interrupted{s, kill})
 	}), props{"Remote Path": dir})
-	if out, err := put.Try(named("big", big)); !processor.IsOutage(err) || out.Len() > 0 {
-		t.Fatalf("got %d FlowFiles and %v, want an outage", out.Len(), err)
-	}
+	put.WantOutage(named("big", big))
 	if _, err := os.Stat(dir + "/big"); err == nil {
 		t.Error("half a file has its name")
 	}
@@ -211,9 +193,7 @@ func TestAServerKilledInMidTransferIsWaitedFor(t *testing.T) {
 
 	create(t, dir+"/big", big)
 	get := start(t, getWith(func() { s.Kill(t) }), props{"Remote Path": dir})
-	if out, err := get.Try(); !processor.IsOutage(err) || out.Len() > 0 {
-		t.Fatalf("got %d FlowFiles and %v, want an outage", out.Len(), err)
-	}
+	get.WantOutage()
 	s.Restart(t)
 	get.Run().Want(received, big)
 	wantFiles(t, dir)
@@ -241,7 +221,5 @@ func TestASilentServerTimesOut(t *testing.T) {
 	s := server.Get(t)
 	s.Freeze(t)
 	defer s.Thaw(t)
-	if _, err := start(t, ListSFTP, props{"Remote Path": t.TempDir(), "Data Timeout": "100 ms"}).Try(); !processor.IsOutage(err) {
-		t.Errorf("got %v, want an outage", err)
-	}
+	start(t, ListSFTP, props{"Remote Path": t.TempDir(), "Data Timeout": "100 ms"}).WantOutage()
 }

@@ -1,15 +1,11 @@
 package sql
 
 import (
-	"bytes"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -188,28 +184,6 @@ func TestWrongSettingsAreExplained(t *testing.T) {
 	}
 }
 
-// testdata/catalog.jsonl is how Apache NiFi describes these components.
 func TestEveryPropertyOfNiFisIsDeclared(t *testing.T) {
-	data, err := os.ReadFile("testdata/catalog.jsonl")
-	must(t, err)
-	catalog := processor.NewCatalog(Types...)
-	for line := range bytes.Lines(data) {
-		var nifi struct {
-			Type       string
-			Properties []struct {
-				Name, DisplayName, Default string
-				Aliases                    []string
-				Sensitive                  bool
-			}
-		}
-		must(t, json.Unmarshal(line, &nifi))
-		for _, want := range nifi.Properties {
-			for _, name := range slices.Concat(want.Aliases, []string{want.Name, want.DisplayName}) {
-				got := catalog.Find(nifi.Type).Property(name)
-				if got == nil || got.Key != want.Name || got.Default != want.Default || got.Sensitive != want.Sensitive {
-					t.Errorf("%s: %q is %+v, want %+v", nifi.Type, name, got, want)
-				}
-			}
-		}
-	}
+	processortest.WantProperties(t, Types, "testdata/catalog.jsonl")
 }

@@ -48,11 +48,10 @@ func TestOnSQLite(t *testing.T) {
 	}
 }
 
-var text = processortest.Text
-
-func terminate(relationships ...string) processortest.Option {
-	return processortest.Edit(func(p *flow.Processor) { p.Terminated = relationships })
-}
+var (
+	text      = processortest.Text
+	terminate = processortest.Terminate
+)
 
 // open starts a processor with the site's pool, the table t, and JSON for records.
 func (s site) open(kind *processor.Type, settings props, options ...processortest.Option) *processortest.Runner {
