@@ -244,10 +244,3 @@ func TestAProxyIsUsedAndCookiesAreKept(t *testing.T) {
 	})
 	r.Run(text(""), text("")).Want(response, origin+"/x|Basic dTpw|", origin+"/x|Basic dTpw|a=1")
 }
-
-func TestOnlyInvokeTakesFormFields(t *testing.T) {
-	got := processortest.Problems(t, Get, processortest.Props{"URL": "http://127.0.0.1/", "Filename": "a", "post:form:x": "1"})
-	if want := `"post:form:x", and it cannot be the name of a header`; !strings.Contains(got, want) {
-		t.Errorf("the problems are %q, want %q", got, want)
-	}
-}

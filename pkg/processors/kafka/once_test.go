@@ -92,10 +92,9 @@ func TestWithoutTransactionsALostReplyRepeatsNothingEither(t *testing.T) {
 	wantTopic(t, k.Kafka, topic, want...)
 }
 
-func TestFlowFilesInDoubtAreHeld(t *testing.T) {
-	k := shared.Get(t)
-	topic := k.NewTopic(t, 1)
-	r := leaveInDoubt(t, k, topic)
+// wantHeld restarts r with no broker to ask, and checks that exactly the FlowFiles in doubt outlast an emptied queue.
+func wantHeld(t *testing.T, k broker, r *processortest.Runner, inDoubt ...string) {
+	t.Helper()
 	k.Proxy.Cut()
 	defer k.Proxy.Restore()
 	r.Restart()
@@ -105,7 +104,13 @@ func TestFlowFilesInDoubtAreHeld(t *testing.T) {
 		t.Fatal(err)
 	}
 	k.Proxy.Restore()
-	r.Run().Want(published, "1")
+	r.Run().Want(published, inDoubt...)
+}
+
+func TestFlowFilesInDoubtAreHeld(t *testing.T) {
+	k := shared.Get(t)
+	topic := k.NewTopic(t, 1)
+	wantHeld(t, k, leaveInDoubt(t, k, topic), "1")
 	wantTopic(t, k.Kafka, topic, "0", "1")
 }
 
@@ -149,16 +154,8 @@ func TestABatchInDoubtIsHeldWholeIfItTakesSeveralRuns(t *testing.T) {
 	r.Run(files[0])
 	k.Proxy.DropReply(isRequest(apiEndTxn))
 	r.WantOutage(files[1:]...)
-	k.Proxy.Cut()
-	defer k.Proxy.Restore()
 	size = 2
-	r.Restart()
-	r.WantOutage(text("not in doubt"))
-	if _, err := r.Engine().Empty(t.Context(), flowtest.InputID, "the test"); err != nil {
-		t.Fatal(err)
-	}
-	k.Proxy.Restore()
-	r.Run().Want(published, want[1:]...)
+	wantHeld(t, k, r, want[1:]...)
 	wantTopic(t, k.Kafka, topic, want...)
 }
 

@@ -1,11 +1,9 @@
 package sql
 
 import (
-	"database/sql"
 	"errors"
 	"io"
 	"maps"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,21 +22,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// newSQLite returns the settings of a pool, and a way to run statements on its database.
-func newSQLite(t *testing.T, statements string) (pool props, exec func(string)) {
-	path := filepath.Join(t.TempDir(), "test.db")
-	db, err := sql.Open("sqlite", path)
-	must(t, err)
-	t.Cleanup(func() { db.Close() })
-	exec = func(statements string) {
-		t.Helper()
-		_, err := db.Exec(statements)
-		must(t, err)
-	}
-	exec(statements)
-	return props{urlProperty: "jdbc:sqlite:" + path}, exec
 }
 
 // setUp adds to settings what every test needs: the table t, its pool and, for records, a JSON writer.
@@ -77,8 +60,9 @@ func readAvro(t *testing.T, content string) (schema *record.Schema, rows []*reco
 const fiveRows = "CREATE TABLE t (id INTEGER PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3), (4), (5)"
 
 func TestNewRowsComeOnceAcrossRestarts(t *testing.T) {
-	pool, exec := newSQLite(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, '2020-06-10 09:00:00')")
-	r := start(t, QueryTableRecord, pool, nil, props{"Table Name": "main.T", "Maximum-value Columns": "AT"})
+	s := sqliteSite(t)
+	s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, '2020-06-10 09:00:00')")
+	r := start(t, QueryTableRecord, s.pool, nil, props{"Table Name": "main.T", "Maximum-value Columns": "AT"})
 	r.Run().One(success).WantContent(`[{"id":1,"at":"1591779600000"}]`).
 		WantAttr("tablename", "main.T").WantAttr("querydbtable.row.count", "1").WantAttr("record.count", "1").
 		WantAttr("mime.type", "application/json").WantAttr("maxvalue.at", "2020-06-10 09:00:00")
@@ -90,7 +74,7 @@ func TestNewRowsComeOnceAcrossRestarts(t *testing.T) {
 	if r.Run().Want(success); !r.Yielded() {
 		t.Error("a poll with no rows did not yield")
 	}
-	exec("INSERT INTO t VALUES (2, '2020-06-10 09:00:00')")
+	s.exec("INSERT INTO t VALUES (2, '2020-06-10 09:00:00')")
 	r.Run().Want(success, `[{"id":2,"at":"1591779600000"}]`)
 
 	r.ClearState()
@@ -98,8 +82,9 @@ func TestNewRowsComeOnceAcrossRestarts(t *testing.T) {
 }
 
 func TestFragmentsAreNumberedAndTheRestFollows(t *testing.T) {
-	pool, _ := newSQLite(t, fiveRows)
-	r := start(t, QueryTableRecord, pool, nil, props{"Maximum-value Columns": "id", "qdbt-max-rows": "2", "qdbt-max-frags": "2"})
+	s := sqliteSite(t)
+	s.exec(fiveRows)
+	r := start(t, QueryTableRecord, s.pool, nil, props{"Maximum-value Columns": "id", "qdbt-max-rows": "2", "qdbt-max-frags": "2"})
 	first := r.Run().Want(success, `[{"id":1},{"id":2}]`, `[{"id":3},{"id":4}]`).All(success)
 	identifier := first[0].Attributes["fragment.identifier"]
 	for i, f := range first {
@@ -112,8 +97,9 @@ func TestFragmentsAreNumberedAndTheRestFollows(t *testing.T) {
 }
 
 func TestAFailureAfterAnOutputBatchRepeatsNothing(t *testing.T) {
-	pool, exec := newSQLite(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 'four')")
-	r := start(t, QueryTableRecord, pool, nil, props{"Maximum-value Columns": "id", "Columns to Return": "n", "qdbt-max-rows": "1", "qdbt-output-batch-size": "2"})
+	s := sqliteSite(t)
+	s.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, n INT); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 'four')")
+	r := start(t, QueryTableRecord, s.pool, nil, props{"Maximum-value Columns": "id", "Columns to Return": "n", "qdbt-max-rows": "1", "qdbt-output-batch-size": "2"})
 	out, err := r.Try()
 	if err == nil || !strings.Contains(err.Error(), `"four"`) || processor.IsOutage(err) {
 		t.Fatalf("a bad value gave %v", err)
@@ -124,21 +110,23 @@ func TestAFailureAfterAnOutputBatchRepeatsNothing(t *testing.T) {
 			t.Errorf("%s is set although the poll was not over", name)
 		}
 	}
-	exec("UPDATE t SET n = 4 WHERE id = 4")
+	s.exec("UPDATE t SET n = 4 WHERE id = 4")
 	r.Run().Want(success, `[{"n":3}]`, `[{"n":4}]`)
 }
 
 func TestWithNoCursorEveryPollReadsAll(t *testing.T) {
-	pool, _ := newSQLite(t, fiveRows)
-	r := start(t, QueryTableRecord, pool, nil, props{"Additional WHERE Clause": "id > 3", "qdbt-max-rows": "1", "qdbt-output-batch-size": "1"})
+	s := sqliteSite(t)
+	s.exec(fiveRows)
+	r := start(t, QueryTableRecord, s.pool, nil, props{"Additional WHERE Clause": "id > 3", "qdbt-max-rows": "1", "qdbt-output-batch-size": "1"})
 	for range 2 {
 		r.Run().Want(success, `[{"id":4}]`, `[{"id":5}]`)
 	}
 }
 
 func TestACustomQueryStartsAtItsInitialValueWithABulletin(t *testing.T) {
-	pool, _ := newSQLite(t, fiveRows)
-	r := start(t, QueryTableRecord, pool, nil, props{"Custom Query": "SELECT id * 5 AS n FROM t", "Maximum-value Columns": "n", "initial.maxvalue.N": "15"})
+	s := sqliteSite(t)
+	s.exec(fiveRows)
+	r := start(t, QueryTableRecord, s.pool, nil, props{"Custom Query": "SELECT id * 5 AS n FROM t", "Maximum-value Columns": "n", "initial.maxvalue.N": "15"})
 	r.Run().Want(success, `[{"n":20},{"n":25}]`)
 	r.Run().Want(success)
 	if got := r.Bulletins(); len(got) != 1 || !strings.Contains(got[0], "Custom Query") {
@@ -147,9 +135,10 @@ func TestACustomQueryStartsAtItsInitialValueWithABulletin(t *testing.T) {
 }
 
 func TestQueryDatabaseTableWritesAvro(t *testing.T) {
-	pool, _ := newSQLite(t, `CREATE TABLE t (id INTEGER PRIMARY KEY, "1st price" DECIMAL(8,2), at DATETIME, day DATE, ok BOOLEAN, data BLOB, loose);
+	s := sqliteSite(t)
+	s.exec(`CREATE TABLE t (id INTEGER PRIMARY KEY, "1st price" DECIMAL(8,2), at DATETIME, day DATE, ok BOOLEAN, data BLOB, loose);
 		INSERT INTO t VALUES (1, 10.25, '2020-06-10T11:00:00.000001+02:00', '2020-06-10', 1, x'01', 1.5), (2, NULL, NULL, NULL, 7, NULL, 'x')`)
-	out := start(t, QueryTable, pool, nil, props{"dbf-normalize": "true"}).Run().One(success).
+	out := start(t, QueryTable, s.pool, nil, props{"dbf-normalize": "true"}).Run().One(success).
 		WantAttr("mime.type", "application/avro-binary").WantAttr("querydbtable.row.count", "2")
 	schema, rows := readAvro(t, string(out.Content))
 	if schema.Name() != "t" || schema.Namespace() != "any.data" {
@@ -180,6 +169,19 @@ func TestWrongSettingsAreExplained(t *testing.T) {
 		settings, options := setUp(QueryTable, c.pool, nil, c.settings)
 		if got := processortest.Problems(t, QueryTable, settings, options...); !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAPasswordInTheURLIsHidden(t *testing.T) {
+	s := site{T: t, pool: props{urlProperty: "jdbc:postgresql://127.0.0.1/shop?password=hunter%232&user=me"}}
+	if got := s.open(Put, nil).Engine().Redact("hunter%232 is hunter#2"); strings.Contains(got, "hunter") {
+		t.Errorf("a message would be %q", got)
+	}
+	for _, url := range []string{"jdbc:mysql://me:hunter2@db/shop", "jdbc:mysql://db/shop?password=x&hunter2", "jdbc:postgresql://db/shop;password=hunter2"} {
+		settings, options := setUp(QueryTable, props{urlProperty: url}, nil, nil)
+		if got := processortest.Problems(t, QueryTable, settings, options...); strings.Contains(got, "hunter2") {
+			t.Errorf("the problem is %q", got)
 		}
 	}
 }

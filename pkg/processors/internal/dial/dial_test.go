@@ -5,8 +5,10 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 )
 
 func TestAWaitEndsWithSilenceOrAStop(t *testing.T) {
@@ -28,5 +30,26 @@ func TestAWaitEndsWithSilenceOrAStop(t *testing.T) {
 			t.Errorf("with a limit of %v, the read ended with %v, want %v", silence, err, want)
 		}
 		stop()
+	}
+}
+
+func TestAClosedConnectionIsForgotten(t *testing.T) {
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer server.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	conn, err := Timeouts{}.DialWhile(ctx, "tcp", server.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	address := weak.Make(conn.LocalAddr().(*net.TCPAddr)) // It lives as long as the socket does.
+	if err := conn.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if runtime.GC(); address.Value() != nil {
+		t.Error("the context still holds the connection")
 	}
 }

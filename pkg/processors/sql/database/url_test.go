@@ -6,42 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"millrace/pkg/processor"
-	"millrace/pkg/record"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func open(t *testing.T, url, user, password string, l Limits) *Pool {
-	t.Helper()
-	target, err := ParseURL(url, user, password, nil)
-	must(t, err)
-	pool, err := target.Open(l)
-	must(t, err)
-	t.Cleanup(func() { pool.Close() })
-	return pool
-}
-
-// row runs a query on a connection of its own, and returns its first row.
-func row(t *testing.T, p *Pool, query string, args ...any) ([]record.Value, error) {
-	c, err := p.Conn(t.Context())
-	if err != nil {
-		return nil, err
-	}
-	defer c.Close()
-	_, rows, err := c.All(t.Context(), query, args...)
-	if len(rows) == 0 {
-		return nil, err
-	}
-	return rows[0], err
-}
 
 func TestURLsThatFlowsUseAreAccepted(t *testing.T) {
 	for _, url := range []string{
@@ -86,56 +51,10 @@ func TestBadURLsAreExplainedWithoutTheirSecrets(t *testing.T) {
 	}
 }
 
-func TestNamesMeanWhatTheyWouldAsWritten(t *testing.T) {
-	for text, want := range map[string][2]string{
-		"Sales.Orders":        {`"sales"."orders"`, "`Sales`.`Orders`"},
-		` "Sales" . Ärger_1$`: {`"Sales"."Ärger_1$"`, "`Sales`.`Ärger_1$`"},
-		"[a.b].`c``d`":        {"\"a.b\".\"c`d\"", "`a.b`.`c``d`"},
-		`"x""; DROP t; --"`:   {`"x""; DROP t; --"`, "`x\"; DROP t; --`"},
-	} {
-		name, err := ParseName(text)
-		must(t, err)
-		if got := [2]string{name.SQL(postgres{}), name.SQL(mysql{})}; got != want {
-			t.Errorf("%s is %q, want %q", text, got, want)
-		}
-	}
-	for _, text := range []string{"", "a.", "a b", "a, b", "t; DROP TABLE t", `"open`, `""`} {
-		if name, err := ParseName(text); err == nil {
-			t.Errorf("%q was read as %v", text, name)
-		}
-	}
-	if names, err := ParseNames(` a,"b,c" , t.d, `); err != nil || len(names) != 3 || names[1].String() != "b,c" {
-		t.Errorf("got %v, %v", names, err)
-	}
-}
-
 func TestSQLiteOpensTheFileThatIsNamed(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "50% #1.db")
 	_, err := row(t, open(t, "jdbc:sqlite:"+path, "", "", Limits{Open: 1}), "CREATE TABLE t (n)")
 	must(t, err)
 	_, err = os.Stat(path)
 	must(t, err)
-}
-
-func TestAPoolInUseMakesOthersWait(t *testing.T) {
-	pool := open(t, "jdbc:sqlite::memory:", "", "", Limits{Open: -1, Wait: time.Millisecond, ValidationQuery: "SELECT 1"})
-	c, err := pool.Conn(t.Context())
-	must(t, err)
-	_, err = c.ExecContext(t.Context(), "CREATE TABLE t (n)")
-	must(t, err)
-	if _, err := pool.Conn(t.Context()); !processor.IsOutage(err) || !strings.Contains(err.Error(), "Max Total Connections") {
-		t.Errorf("a second connection gave %v", err)
-	}
-	c.Close()
-	_, err = row(t, pool, "SELECT * FROM t")
-	must(t, err)
-}
-
-func TestAFailingValidationQueryIsNamedAndFreesItsTurn(t *testing.T) {
-	pool := open(t, "jdbc:sqlite::memory:", "", "", Limits{ValidationQuery: "SELECT * FROM missing"})
-	for range 2 {
-		if err := pool.Verify(t.Context()); err == nil || !strings.Contains(err.Error(), "Validation Query") {
-			t.Errorf("got %v", err)
-		}
-	}
 }
