@@ -31,13 +31,13 @@ steps:
       - input: in
       - {name: split, SplitRecord: {Record Reader: json}}
       - output: out
-  - {name: put, PutFile: {Directory: out}}
+  - {name: put, PutFile: {Directory: out}, to: end}
   - {name: make, type: GenerateFlowFile, to: put}
 `
 
 func parse(t testing.TB, text string) *flow.Flow {
 	t.Helper()
-	f, err := flowyaml.Read("f.yaml", []byte(strings.Replace(text, "{Directory: out}}", "{Directory: out}, to: end}", 1)), fixture.Catalog())
+	f, err := flowyaml.Read("f.yaml", []byte(text), fixture.Catalog())
 	if err != nil {
 		t.Fatal(err)
 	}

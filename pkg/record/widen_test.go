@@ -4,17 +4,17 @@ import (
 	"testing"
 
 	"millrace/pkg/record"
+	"millrace/pkg/record/internal/recordtest"
 )
 
 func TestAWidenedTypeHoldsBothValues(t *testing.T) {
-	decimal := func(s string) record.Value { v, _ := record.ParseDecimal(s); return v }
 	nested := func(name string, v record.Value) record.Value {
 		return record.Nested(record.FromEntries([]record.Entry{{Key: name, Value: v}}))
 	}
 	values := []record.Value{
-		record.Null(), record.Bool(true), record.Long(1<<53 + 1), record.Float(0.1), record.Double(1e-300), decimal("100.5"), decimal("0.125"),
+		record.Null(), record.Bool(true), record.Long(1<<53 + 1), record.Float(0.1), record.Double(1e-300), decimal(t, "100.5"), decimal(t, "0.125"),
 		record.String("007"), record.Bytes([]byte{255}), record.Array(nil), record.Array([]record.Value{record.Long(1), record.Null()}),
-		record.Map([]record.Entry{{Key: "k", Value: decimal("1.5")}}), nested("a", record.Long(1)), nested("a", record.String("x")), nested("b", record.Null()),
+		record.Map([]record.Entry{{Key: "k", Value: decimal(t, "1.5")}}), nested("a", record.Long(1)), nested("a", record.String("x")), nested("b", record.Null()),
 	}
 	for _, a := range values {
 		for _, b := range values {
@@ -28,7 +28,7 @@ func TestAWidenedTypeHoldsBothValues(t *testing.T) {
 		v record.Value
 	}{
 		{record.TypeOf(record.KindDouble), record.Long(1<<53 + 1)}, {record.TypeOf(record.KindInt), record.String("7")},
-		{record.DecimalOf(5, 2), decimal("0.125")}, {record.TypeFor(nested("a", record.Long(1))), nested("b", record.Long(1))},
+		{record.DecimalOf(5, 2), decimal(t, "0.125")}, {record.TypeFor(nested("a", record.Long(1))), nested("b", record.Long(1))},
 	} {
 		if c.t.Holds(c.v) {
 			t.Errorf("%s is said to hold %s", c.t, c.v)
@@ -37,9 +37,8 @@ func TestAWidenedTypeHoldsBothValues(t *testing.T) {
 }
 
 func TestSchemasThatContainThemselvesWiden(t *testing.T) {
-	const text = `{"type":"record","name":"node","fields":[{"name":"next","type":["null","node"]}]}`
-	a, _ := record.ParseAvro(text)
-	b, _ := record.ParseAvro(text)
+	const fields = `{"name":"next","type":["null","r"]}`
+	a, b := recordtest.Schema(t, fields), recordtest.Schema(t, fields)
 	if a.Widen(b) != a {
 		t.Error("a schema does not hold its equal")
 	}

@@ -66,7 +66,7 @@ func TestRedisEntries(t *testing.T) {
 	using(t, DetectDuplicate, settings, onRedis(server.Addr, nil, "10 min")...).Run(keyed("6", "short"))
 	using(t, DetectDuplicate, nil, onRedis(server.Addr, nil, "0 secs")...).Run(keyed("7", "lasting"))
 	for key, want := range map[string]time.Duration{"new": time.Hour, "old": time.Hour, "short": 10 * time.Minute, "lasting": -1} {
-		if got := server.Client.TTL(ctx, key).Val(); got > want || got < want-harness.Patience {
+		if got := server.Client.TTL(ctx, key).Val(); got > want || got < max(want-harness.Patience, -1) { // -1 is never, and -2 no such key.
 			t.Errorf("%s expires in %v, want %v", key, got, want)
 		}
 	}
@@ -189,10 +189,11 @@ func TestSignalsOnRedis(t *testing.T) {
 	n.Run(text(""))
 	w.Run(text("a"), text("b")).Want(released, "a").Want(waiting, "b")
 	harness.Eventually(t, func() error {
-		if keys := server.Client.Keys(t.Context(), "*").Val(); len(keys) > 0 {
+		keys, err := server.Client.Keys(t.Context(), "*").Result()
+		if len(keys) > 0 {
 			return fmt.Errorf("%q are left", keys)
 		}
-		return nil
+		return err
 	})
 }
 

@@ -40,7 +40,7 @@ func TestEveryFormatReadsWhatItWritesAndNothingDamaged(t *testing.T) {
 	content := noise("abcd \n")
 	for _, format := range codecs {
 		if format.name == snappyHadoop {
-			continue
+			continue // It can only be written; TestSnappyIsSnappyJavas checks that.
 		}
 		t.Run(format.name, func(t *testing.T) {
 			packed := processortest.New(t, CompressContent, props{"Compression Format": format.name, "Update Filename": "true"}).

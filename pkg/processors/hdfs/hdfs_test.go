@@ -48,7 +48,7 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 		must(t, err)
 		got = append(got, child.Name()+"="+string(content))
 	}
-	if fmt.Sprint(got) != fmt.Sprint(want) {
+	if !slices.Equal(got, want) {
 		t.Errorf("%s holds %.100q, want %.100q", dir, got, want)
 	}
 }

@@ -329,8 +329,8 @@ func TestADeliveredFlowFileIsRecognisedLater(t *testing.T) {
 	n.stop()
 	n.start(nil)
 	n.waitUntilDrained()
-	if got := n.contents(published); len(got) != 3 {
-		t.Errorf("success has %q", got)
+	if got := n.contents(published); !slices.Equal(slices.Sorted(slices.Values(got)), []string{"0", "1", "2"}) {
+		t.Errorf("success has %q, want each once", got)
 	}
 	wantTopic(t, k.Kafka, topic, "0", "1", "2")
 }

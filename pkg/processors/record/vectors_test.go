@@ -54,6 +54,7 @@ func TestEveryNiFiPropertyIsKnown(t *testing.T) {
 					t.Errorf("%s: %q is not a name of %q", nifi.Type, name, want.Name)
 				}
 			}
+			// Escape Character has no default, unlike in NiFi: see escapeDifference.
 			if !p.NoEffect && p.Default != want.Default && want.Name != "Escape Character" {
 				t.Errorf("%s: %q defaults to %q, want %q", nifi.Type, want.Name, p.Default, want.Default)
 			}

@@ -63,7 +63,7 @@ func (r *rig) start(kind *processor.Type, p props, options ...processortest.Opti
 	return processortest.New(r.t, kind, p, append(options, processortest.Service("keys", CredentialsService, props{"Credentials File": keys}))...)
 }
 
-// front puts a proxy before the server, which calls hook as each request or reply passes.
+// front puts a proxy before the server, which shows each request and each reply to the function of that name.
 func (r *rig) front(serve func(http.Handler) *httptest.Server, request func(*http.Request), reply func(*http.Response) error) {
 	target, err := url.Parse(r.endpoint)
 	must(r.t, err)

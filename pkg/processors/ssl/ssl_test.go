@@ -124,6 +124,11 @@ func TestPeersAreVerified(t *testing.T) {
 	client := func(settings props) *tls.Config { return must(openContext(settings)).Client() }
 	own := must(openContext(props{"Keystore Filename": certs.Server.BundleFile, "Truststore Filename": certs.CAFile, "TLS Protocol": "TLSv1.3"}))
 	open, strict := must(own.Server(tls.NoClientCert)), must(own.Server(tls.RequireAndVerifyClientCert))
+	trusting := client(props{"Truststore Filename": certs.CAFile})
+	known := client(props{"Truststore Filename": certs.CAFile, "Keystore Filename": certs.Client.BundleFile})
+	if err := errors.Join(handshake(t, own.Client(), open, "localhost"), handshake(t, trusting, open, "localhost"), handshake(t, known, strict, "localhost")); err != nil {
+		t.Fatalf("with nothing wrong: %v", err)
+	}
 	for name, err := range map[string]error{
 		"another host":      handshake(t, own.Client(), open, "example.com"),
 		"another authority": handshake(t, client(props{"Truststore Filename": other.CAFile}), open, "localhost"),

@@ -83,6 +83,10 @@ func TestOnlyADeclaredScaleRounds(t *testing.T) {
 		t.Fatal(err)
 	}
 	recordtest.Check(t, "", w.Write(record.Of(s, record.String("1.5"))), `error: record 1: field "p": the decimal "1.5" does not fit`)
+
+	declared := recordtest.Schema(t, `{"name":"p","type":{"type":"bytes","logicalType":"decimal","precision":10,"scale":0}}`)
+	got, err := recordtest.Text(avro.NewReader(bytes.NewReader(encode(t, declared, `{"p":1.5}`, avro.WriteOptions{})), avro.ReadOptions{}))
+	recordtest.Check(t, got, err, `{"p":2}`)
 }
 
 func TestAFileCutShortIsAnError(t *testing.T) {
