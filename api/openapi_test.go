@@ -1,0 +1,29 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestOpenAPIDescribesEveryCall(t *testing.T) {
+	r := newRig(t, false)
+	a := r.get("/openapi.json")
+	doc := got[struct {
+		Paths      map[string]map[string]struct{ Security []map[string][]string }
+		Components struct{ Schemas map[string]json.RawMessage }
+	}](a)
+	for _, route := range routes() {
+		if route.role != anyone {
+			r.equal(doc.Paths[route.path][strings.ToLower(route.method)].Security, fmt.Sprintf("[map[token:[%s]]]", route.role))
+		}
+	}
+	for _, reference := range regexp.MustCompile(`"#/components/schemas/([^"]*)"`).FindAllStringSubmatch(a.body, -1) {
+		if doc.Components.Schemas[reference[1]] == nil {
+			t.Errorf("there is no schema %s", reference[1])
+		}
+	}
+	r.equal(strings.Contains(string(doc.Components.Schemas["ProcessorConfig"]), "sensitiveDynamicPropertyNames"), true)
+}
