@@ -5,12 +5,14 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"millrace/pkg/engine"
 	"millrace/pkg/flowfile"
 	"millrace/pkg/processor"
 	"millrace/pkg/store"
 	"millrace/pkg/store/frame"
+	"millrace/test/harness"
 )
 
 func passAll(_ context.Context, s processor.Session) error {
@@ -125,13 +127,21 @@ func TestDamagedContentStopsTheStoreAndIsNeverRoutedOn(t *testing.T) {
 	})
 	b.feed("in>p", "precious")
 	b.disk = b.disk.AfterKill()
-	files, _ := b.disk.List("content")
-	slab, _ := b.disk.Open("content/" + files[0].Name)
-	_, _ = slab.WriteAt([]byte("rot"), 14)
+	files, err := b.disk.List("content")
+	b.must(err)
+	slab, err := b.disk.Open("content/" + files[0].Name)
+	b.must(err)
+	_, err = slab.WriteAt([]byte("rot"), 14)
+	b.must(err)
 	b.open()
 	b.apply()
 	st := b.engine.Store()
-	if <-st.Done(); !frame.IsDamage(st.Err()) || b.queued("in>p") != 1 {
+	select {
+	case <-st.Done():
+	case <-time.After(harness.Patience):
+		t.Fatal("the store goes on")
+	}
+	if !frame.IsDamage(st.Err()) || b.queued("in>p") != 1 {
 		t.Errorf("the store ended with %v, and %d FlowFiles are queued", st.Err(), b.queued("in>p"))
 	}
 }

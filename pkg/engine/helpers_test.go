@@ -1,13 +1,11 @@
 package engine_test
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +15,7 @@ import (
 	"millrace/pkg/processor"
 	"millrace/pkg/store"
 	"millrace/pkg/store/vfs"
+	"millrace/test/harness"
 )
 
 var (
@@ -40,24 +39,7 @@ type bed struct {
 	root    *flow.Group
 	types   []*processor.Type
 	engine  *engine.Engine
-	log     logBuffer
-}
-
-type logBuffer struct {
-	sync.Mutex
-	bytes.Buffer
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.Lock()
-	defer l.Unlock()
-	return l.Buffer.Write(p)
-}
-
-func (l *logBuffer) count(text string) int {
-	l.Lock()
-	defer l.Unlock()
-	return strings.Count(l.String(), text)
+	log     harness.Transcript
 }
 
 func newBed(t *testing.T) *bed {

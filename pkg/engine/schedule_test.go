@@ -11,6 +11,7 @@ import (
 	"millrace/pkg/engine"
 	"millrace/pkg/flow"
 	"millrace/pkg/processor"
+	"millrace/test/harness"
 )
 
 func TestBackPressureStopsTheSourceUntilThereIsRoom(t *testing.T) {
@@ -158,7 +159,7 @@ func TestAHangHarmsNoOtherProcessorAndNoStop(t *testing.T) {
 	}
 }
 
-type opened struct{ events *logBuffer }
+type opened struct{ events *harness.Transcript }
 
 func (o opened) Trigger(context.Context, processor.Session) error { return nil }
 
@@ -172,7 +173,7 @@ func TestApplyRestartsOnlyWhatChangedAndKeepsQueuedData(t *testing.T) {
 		settings
 		Pool processor.Service[opened] `prop:"Pool"`
 	}
-	b, events := newBed(t), map[string]*logBuffer{"a": {}, "b": {}, "pool": {}}
+	b, events := newBed(t), map[string]*harness.Transcript{"a": {}, "b": {}, "pool": {}}
 	open := func(env processor.Env, _ usesPool) (opened, error) {
 		_, err := events[env.ID].Write([]byte("opened;"))
 		return opened{events[env.ID]}, err
@@ -189,7 +190,7 @@ func TestApplyRestartsOnlyWhatChangedAndKeepsQueuedData(t *testing.T) {
 		b.apply()
 		b.eventually("the restarts", func() bool {
 			for id, n := range starts {
-				if events[id].count("opened") != n || events[id].count("closed") != n-1 {
+				if log := events[id].String(); strings.Count(log, "opened") != n || strings.Count(log, "closed") != n-1 {
 					return false
 				}
 			}

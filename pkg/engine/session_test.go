@@ -101,9 +101,9 @@ func TestAnOutageIsLoggedOnceAndCostsNoOrder(t *testing.T) {
 	shown := b.awaitReason("p", engine.Outage).Detail + b.engine.Bulletins.All()[0].Message
 	up.Store(true)
 	b.want("p>out", numbers(60)...)
-	b.eventually("the all-clear", func() bool { return b.log.count("Working again") == 1 })
-	if b.log.count("dial failed") != 1 || b.log.count("hunter2") > 0 || strings.Contains(shown, "hunter2") {
-		t.Errorf("want the cause once and the secret never:\n%s\n%s", shown, b.log.String())
+	b.eventually("the all-clear", func() bool { return strings.Count(b.log.String(), "Working again") == 1 })
+	if log := b.log.String(); strings.Count(log, "dial failed") != 1 || strings.Contains(log+shown, "hunter2") {
+		t.Errorf("want the cause once and the secret never:\n%s\n%s", shown, log)
 	}
 }
 

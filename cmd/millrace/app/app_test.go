@@ -173,6 +173,12 @@ func TestComponentsHaveNiFisNames(t *testing.T) {
 	}
 }
 
+func TestComponentsDescribesOne(t *testing.T) {
+	millrace(t, "components", "controlrate").want(0, "# ControlRate", "**Time Duration**", "Default: `1 min`.", "`failure`")
+	millrace(t, "components", "org.apache.nifi.processors.standard.JoltTransformJSON", "--json").want(0, "processors.jolt.JoltTransformJSON")
+	millrace(t, "components", "ControlRat").want(1, `did you mean "ControlRate"?`)
+}
+
 func TestEval(t *testing.T) {
 	if o := millrace(t, "eval", "${a:toUpper()}-${b}", "--attr", "a=x,y", "--attr", "b=c=d").want(0); o.stdout != "X,Y-c=d\n" {
 		t.Errorf("it printed %q", o.stdout)

@@ -1,13 +1,11 @@
 package app_test
 
 import (
-	"bytes"
 	"context"
 	"net"
 	"os"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"millrace/cmd/millrace/app"
@@ -16,20 +14,17 @@ import (
 
 // watcher is a log that calls found once it holds a text.
 type watcher struct {
+	harness.Transcript
 	text  string
 	found func()
-
-	mu  sync.Mutex
-	log bytes.Buffer
 }
 
 func (w *watcher) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.log.Write(p); strings.Contains(w.log.String(), w.text) {
+	n, err := w.Transcript.Write(p)
+	if strings.Contains(w.String(), w.text) {
 		w.found()
 	}
-	return len(p), nil
+	return n, err
 }
 
 // runUntil runs a node until it has logged a text, and interrupts it.
@@ -39,9 +34,7 @@ func runUntil(t *testing.T, text string, args ...string) outcome {
 	w := &watcher{text: text, found: cancel}
 	args = append([]string{"run"}, args...)
 	status := app.Run(ctx, args, nil, w, w)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return outcome{T: t, args: args, status: status, stderr: w.log.String()}
+	return outcome{T: t, args: args, status: status, stderr: w.String()}
 }
 
 const anyPort = "127.0.0.1:0"

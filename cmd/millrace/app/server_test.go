@@ -38,7 +38,7 @@ func serving(t *testing.T, dir string, args []string, use func(served)) {
 	}()
 	defer func() {
 		if stop(); <-ended != 0 {
-			t.Errorf("the node failed: %s", w.log.String())
+			t.Errorf("the node failed: %s", w.String())
 		}
 	}()
 	<-ready.Done()
@@ -46,12 +46,9 @@ func serving(t *testing.T, dir string, args []string, use func(served)) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.mu.Lock()
-	output := w.log.String()
-	w.mu.Unlock()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(n.CA))
-	use(served{t, n, output, &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: n.ServerName}}}})
+	use(served{t, n, w.String(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: n.ServerName}}}})
 }
 
 func (s served) wantStatus(req *http.Request, want int) {

@@ -46,9 +46,3 @@ func TestTestAnswersScripts(t *testing.T) {
 	millrace(t, "test", "missing").want(2, "missing")
 	millrace(t, "test").want(2)
 }
-
-func TestComponentsDescribesOne(t *testing.T) {
-	millrace(t, "components", "controlrate").want(0, "# ControlRate", "**Time Duration**", "Default: `1 min`.", "`failure`")
-	millrace(t, "components", "org.apache.nifi.processors.standard.JoltTransformJSON", "--json").want(0, "processors.jolt.JoltTransformJSON")
-	millrace(t, "components", "ControlRat").want(1, `did you mean "ControlRate"?`)
-}
