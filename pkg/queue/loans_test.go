@@ -17,7 +17,9 @@ func TestLoansAreASetInWhateverOrderTheyComeBack(t *testing.T) {
 		switch choice := rng.IntN(100); {
 		case choice < 50 || oldest == len(made):
 			f := &flowfile.FlowFile{Seq: uint64(step)}
-			loans.Add(f, step)
+			if loans.Add(f, step); !loans.Has(f) {
+				t.Fatalf("step %d: it is not there once added", step)
+			}
 			made, want[f] = append(made, f), step
 		case choice < 96:
 			if note := loans.Remove(made[oldest]); note != want[made[oldest]] {
