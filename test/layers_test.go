@@ -26,6 +26,7 @@ var (
 		{[]string{"cluster"}, []string{"millrace/api", "millrace/cmd", "millrace/test"}},
 		{[]string{"api"}, []string{"millrace/cmd", "millrace/test"}},
 		{[]string{"cmd"}, []string{"millrace/test"}},
+		{[]string{"cmd/nifictl"}, []string{"millrace/pkg", "millrace/cluster"}}, // A client does not link the engine.
 		{[]string{"pkg/processors"}, []string{"millrace/pkg/engine"}},
 		{[]string{"pkg/engine", "pkg/queue", "pkg/store"}, slices.Concat(zooKeeper, network, []string{"millrace/pkg/processors"})},
 	}
@@ -57,7 +58,7 @@ func readGraph(t *testing.T) graph {
 			}
 			return nil
 		})
-		if err != nil && (top != "proto" || !os.IsNotExist(err)) {
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

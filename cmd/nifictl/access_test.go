@@ -90,11 +90,3 @@ func TestUsersTokensAndLoginOverTLS(t *testing.T) {
 	u.yes("tokens", "revoke", "ci", "--yes")
 	u.no("whoami")
 }
-
-func TestItDoesNotLinkTheEngine(t *testing.T) {
-	for pkg := range strings.FieldsSeq(harness.Run(t, harness.Command{Name: "go list", Args: []string{"go", "list", "-deps", "millrace/cmd/nifictl"}})) {
-		if strings.HasPrefix(pkg, "millrace/pkg") || strings.HasPrefix(pkg, "millrace/cluster") {
-			t.Errorf("nifictl imports %s", pkg)
-		}
-	}
-}

@@ -9,7 +9,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -28,23 +27,17 @@ type Binary struct{ Path string }
 // Build builds millrace, with the race detector if the test has it.
 func Build(t testing.TB) *Binary {
 	t.Helper()
-	return BuildProgram(t, "./cmd/millrace")
+	info, _ := debug.ReadBuildInfo()
+	return build(t, info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
 }
 
 // BuildWithoutRace builds millrace as it is released, for measuring speed and memory.
 func BuildWithoutRace(t testing.TB) *Binary {
 	t.Helper()
-	return build(t, "./cmd/millrace", false)
+	return build(t, false)
 }
 
-// BuildProgram is Build for any main package, named from the top of the repository.
-func BuildProgram(t testing.TB, pkg string) *Binary {
-	t.Helper()
-	info, _ := debug.ReadBuildInfo()
-	return build(t, pkg, info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
-}
-
-func build(t testing.TB, pkg string, race bool) *Binary {
+func build(t testing.TB, race bool) *Binary {
 	t.Helper()
 	root := Root(t)
 	dependOnSources(t, root)
@@ -53,7 +46,7 @@ func build(t testing.TB, pkg string, race bool) *Binary {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	b := &Binary{filepath.Join(dir, filepath.Base(pkg))}
+	b := &Binary{filepath.Join(dir, "millrace")}
 	args := []string{"go", "build", "-C", root, "-buildvcs=false", "-ldflags=-w", "-o", b.Path}
 	var env []string
 	if race {
@@ -61,7 +54,7 @@ func build(t testing.TB, pkg string, race bool) *Binary {
 	} else {
 		args, env = append(args, "-trimpath", "-tags=grpcnotrace"), []string{"CGO_ENABLED=0"} // As make build, whose cache it shares.
 	}
-	harness.Run(t, harness.Command{Name: "build " + pkg, Args: append(args, pkg), Env: env})
+	harness.Run(t, harness.Command{Name: "build millrace", Args: append(args, "./cmd/millrace"), Env: env})
 	return b
 }
 
@@ -82,7 +75,7 @@ func dependOnSources(t testing.TB, root string) {
 			}
 			return err
 		})
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
