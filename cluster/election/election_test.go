@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -280,9 +279,7 @@ func TestAnEmptiedZooKeeperIsSeenToBeEmpty(t *testing.T) {
 	c := connect(t, election.Config{Address: server.Addr}, "a")
 	c.found()
 	seat := c.hold()
-	server.Kill(t)
-	must(t, os.RemoveAll(server.DataDir))
-	server.Restart(t)
+	server.RestartEmpty(t)
 
 	c.await("no cluster", func(v election.View) bool { return v.State == nil })
 	if _, err := c.Update(t.Context(), nil, func(*membership.State) error { return nil }); !errors.Is(err, election.ErrAway) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"testing"
 
@@ -180,11 +179,7 @@ func TestRebuildAndRetire(t *testing.T) {
 	u := c.on("n1")
 	c.fill()
 	u.no("cluster", "rebuild").says("nothing to rebuild")
-	c.zookeeper.Kill(t)
-	if err := os.RemoveAll(c.zookeeper.DataDir); err != nil {
-		t.Fatal(err)
-	}
-	c.zookeeper.Restart(t)
+	c.zookeeper.RestartEmpty(t)
 	c.awaitStatus("n1", "n1 is out of touch: ZooKeeper no longer holds").exits(exitNo).says("nifictl cluster rebuild", "^n1 OUT OF TOUCH", "^n1 n1 yes 3 of 3")
 	u.yes("cluster", "rebuild").says(`Rebuilt. n\d is the Primary`)
 	c.awaitHealthy("n1", 3)

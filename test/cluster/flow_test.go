@@ -79,8 +79,14 @@ func TestANodeCatchesUpWithTheFlowAndKeepsItsData(t *testing.T) {
 
 		awaitFiles(t, n1, "spare", int(spare))
 		var orphans wire.Orphans
-		must(t, n1.Call(http.MethodGet, "/millrace/orphans", nil, &orphans))
-		if len(orphans.Silent) == 0 && (len(orphans.Orphans) != 1 || orphans.Orphans[0].ID != "spare" || orphans.Orphans[0].Queued.Count != spare) {
+		harness.Eventually(t, func() error {
+			orphans = wire.Orphans{}
+			if must(t, n1.Call(http.MethodGet, "/millrace/orphans", nil, &orphans)); len(orphans.Silent) > 0 {
+				return fmt.Errorf("no answer from %q", orphans.Silent)
+			}
+			return nil
+		})
+		if len(orphans.Orphans) != 1 || orphans.Orphans[0].ID != "spare" || orphans.Orphans[0].Queued.Count != spare {
 			t.Fatalf("the orphan queues are %+v, want spare with %d", orphans, spare)
 		}
 		whenAvailable(t, func() error {
@@ -159,9 +165,7 @@ func TestANodeGivesUpRevisionsThatTheClusterHasLost(t *testing.T) {
 	apply(t, n2, parked(t, "lost", "stopped"))
 	apply(t, n2, parked(t, "also-lost", "stopped"))
 	n2.Kill(t)
-	c.ZooKeeper.Kill(t)
-	must(t, os.RemoveAll(c.ZooKeeper.DataDir))
-	c.ZooKeeper.Restart(t)
+	c.ZooKeeper.RestartEmpty(t)
 
 	n1.Restart(t)
 	n1.AwaitReady(t)

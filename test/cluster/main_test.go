@@ -18,6 +18,7 @@ import (
 	"text/template"
 	"time"
 
+	"millrace/api/client"
 	"millrace/api/wire"
 	"millrace/test/harness"
 	"millrace/test/node"
@@ -67,17 +68,11 @@ func writeFlow(t testing.TB, text string) string {
 	return file
 }
 
-func tryApply(m *trio.Member, flow string) (out wire.Outcome, err error) {
-	err = m.Call(http.MethodPost, "/millrace/flow/apply", wire.Apply{Name: "flow.yaml", Content: []byte(flow)}, &out)
-	return out, err
-}
-
 // apply replaces the flow. It asks again for as long as the cluster says that it is unavailable.
 func apply(t testing.TB, m *trio.Member, flow string) (out wire.Outcome) {
 	t.Helper()
-	whenAvailable(t, func() (err error) {
-		out, err = tryApply(m, flow)
-		return err
+	whenAvailable(t, func() error {
+		return m.Call(http.MethodPost, "/millrace/flow/apply", wire.Apply{Name: "flow.yaml", Content: []byte(flow)}, &out)
 	})
 	return out
 }
@@ -92,11 +87,18 @@ func whenAvailable(t testing.TB, request func() error) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		err := request()
-		if err != nil && !strings.Contains(err.Error(), http.StatusText(http.StatusServiceUnavailable)) {
+		if err != nil && client.StatusOf(err) != http.StatusServiceUnavailable {
 			t.Fatal(err)
 		}
 		return err
 	})
+}
+
+func wantRefusal(t testing.TB, err error, status int, text string) {
+	t.Helper()
+	if client.StatusOf(err) != status || !strings.Contains(err.Error(), text) {
+		t.Errorf("got status %d and %v, want %d and the words %q", client.StatusOf(err), err, status, text)
+	}
 }
 
 // await waits until what a node says of the cluster satisfies a condition.

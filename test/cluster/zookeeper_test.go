@@ -6,20 +6,12 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
 	"millrace/api/wire"
 	"millrace/test/trio"
 )
-
-func wantRefusal(t testing.TB, err error, status int, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), http.StatusText(status)) || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want status %d and the words %q", err, status, text)
-	}
-}
 
 func TestDataFlowsWhateverBecomesOfZooKeeper(t *testing.T) {
 	t.Parallel()
@@ -62,9 +54,7 @@ func TestDataFlowsWhateverBecomesOfZooKeeper(t *testing.T) {
 	})
 	step(t, "emptied", func(t *testing.T) {
 		before := c.AwaitHealthy(t)
-		c.ZooKeeper.Kill(t)
-		must(t, os.RemoveAll(c.ZooKeeper.DataDir))
-		c.ZooKeeper.Restart(t)
+		c.ZooKeeper.RestartEmpty(t)
 		for _, m := range c.Members {
 			awaitProblem(t, n1, m.Name+" is out of touch: ZooKeeper no longer holds this cluster")
 		}

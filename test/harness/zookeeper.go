@@ -15,8 +15,9 @@ import (
 // ZooKeeper is one server. Its tick is 500 ms, so it grants session timeouts from 1 to 10 s.
 type ZooKeeper struct {
 	*Process
-	Addr    string
-	DataDir string
+	Addr string
+
+	dataDir string
 }
 
 // StartZooKeeper starts a standalone server with extra lines of zoo.cfg.
@@ -48,8 +49,8 @@ func StartZooKeeperEnsemble(t testing.TB) (servers []*ZooKeeper) {
 	}
 	for id := range size {
 		z, command := prepareZooKeeper(t, "org.apache.zookeeper.server.quorum.QuorumPeerMain", settings)
-		must(t, os.Mkdir(z.DataDir, 0o700))
-		writeFile(t, z.DataDir, "myid", fmt.Sprint(id+1))
+		must(t, os.Mkdir(z.dataDir, 0o700))
+		writeFile(t, z.dataDir, "myid", fmt.Sprint(id+1))
 		z.Process, servers = Start(t, command), append(servers, z)
 	}
 	for _, z := range servers {
@@ -61,9 +62,9 @@ func StartZooKeeperEnsemble(t testing.TB) (servers []*ZooKeeper) {
 func prepareZooKeeper(t testing.TB, mainClass string, settings []string) (*ZooKeeper, Command) {
 	t.Helper()
 	dir, port := tempDir(t, "zookeeper"), FreePort(t)
-	z := &ZooKeeper{Addr: loopback(port), DataDir: dir + "/data"}
+	z := &ZooKeeper{Addr: loopback(port), dataDir: dir + "/data"}
 	config := writeFile(t, dir, "zoo.cfg", lines(append([]string{
-		"tickTime=500", "dataDir=" + z.DataDir, fmt.Sprint("clientPort=", port), "clientPortAddress=127.0.0.1",
+		"tickTime=500", "dataDir=" + z.dataDir, fmt.Sprint("clientPort=", port), "clientPortAddress=127.0.0.1",
 		"admin.enableServer=false", "maxClientCnxns=0", "forceSync=no",
 	}, settings...)))
 	var jars []string
@@ -71,6 +72,14 @@ func prepareZooKeeper(t testing.TB, mainClass string, settings []string) (*ZooKe
 		jars = append(jars, installed(t, "zookeeper", jar))
 	}
 	return z, Command{Name: "ZooKeeper", Args: java("256m", strings.Join(jars, ":"), mainClass, config)}
+}
+
+// RestartEmpty is Restart, with all that the server held lost.
+func (z *ZooKeeper) RestartEmpty(t testing.TB) {
+	t.Helper()
+	z.Kill(t)
+	must(t, os.RemoveAll(z.dataDir))
+	z.Restart(t)
 }
 
 func (z *ZooKeeper) ready(string) error {

@@ -4,12 +4,10 @@
 package trio
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -18,13 +16,13 @@ import (
 	"testing"
 	"time"
 
+	"millrace/api/client"
 	"millrace/api/wire"
 	"millrace/test/harness"
 	"millrace/test/node"
 )
 
-// Secret is the cluster's secret.
-const Secret = "only-for-tests-0123456789"
+const secret = "only-for-tests-0123456789"
 
 // Options describe a cluster.
 type Options struct {
@@ -93,7 +91,7 @@ func (c *Cluster) Add(t testing.TB, edit ...func(*node.Options)) *Member {
 		peer, zookeeper = m.PeerProxy.Addr, m.ZooKeeperProxy.Addr
 	}
 	o := node.Options{Name: fmt.Sprint("n", number), NoWait: true}
-	o.Env = append([]string{"MILLRACE_CLUSTER_SECRET=" + Secret, "NODE=" + o.Name}, c.Env...) // A flow can ask for ${NODE}.
+	o.Env = append([]string{"MILLRACE_CLUSTER_SECRET=" + secret, "NODE=" + o.Name}, c.Env...) // A flow can ask for ${NODE}.
 	o.Args = slices.Concat(c.Args, []string{"--name", o.Name, "--zookeeper", zookeeper + c.Path, "--peer-listen", listen, "--peer-address", peer})
 	if !c.Login {
 		o.Args = append(o.Args, "--no-login")
@@ -180,35 +178,17 @@ func (m *Member) Status() (status wire.Cluster, err error) {
 	return status, err
 }
 
-// Call makes a request of the node's API, with JSON both ways. in and out may be nil.
+// Call makes a request of the node's API, with JSON both ways. in and out may be nil. client.StatusOf reads its error.
 func (m *Member) Call(method, path string, in, out any) error {
-	var body io.Reader
-	if in != nil {
-		text, err := json.Marshal(in)
-		if err != nil {
-			return err
-		}
-		body = bytes.NewReader(text)
-	}
-	request, err := http.NewRequest(method, m.URL+"/nifi-api"+path, body)
+	api, err := client.New(client.Config{URL: m.URL})
 	if err != nil {
 		return err
 	}
-	request.Close = true
-	request.Header.Set("Content-Type", "application/json")
-	reply, err := (&http.Client{Timeout: 30 * time.Second}).Do(request)
-	if err != nil {
-		return err
+	defer api.Close() // A connection that was kept could be to a process that has since been killed.
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	if err := api.Do(ctx, method, path, in, out); err != nil {
+		return fmt.Errorf("%s %s on %s: %w", method, path, m.Name, err)
 	}
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	switch {
-	case err != nil:
-		return err
-	case reply.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s %s on %s: %s: %s", method, path, m.Name, reply.Status, text)
-	case out == nil:
-		return nil
-	}
-	return json.Unmarshal(text, out)
+	return nil
 }
