@@ -30,11 +30,6 @@ func TestFHIRBundlesAreEnriched(t *testing.T) {
 	server := httptest.NewServer(&services)
 	t.Cleanup(server.Close)
 
-	config := broker.Config()
-	config.Producer.Return.Successes = true
-	producer, err := sarama.NewSyncProducer([]string{broker.Addr}, config)
-	must(t, err)
-	defer producer.Close()
 	for bundle, skipped := range map[string][]string{
 		"whole": nil, "partial": {"AddNLPInsights", "DeidentifyData"}, "unknown": {"DeidentifyData"},
 	} {
@@ -42,8 +37,7 @@ func TestFHIRBundlesAreEnriched(t *testing.T) {
 		for _, step := range skipped {
 			message.Headers = append(message.Headers, sarama.RecordHeader{Key: []byte(step), Value: []byte("false")})
 		}
-		_, _, err := producer.SendMessage(message)
-		must(t, err)
+		publish(t, broker, message)
 	}
 
 	s := open(t, fhirFlow)

@@ -79,13 +79,7 @@ func TestAFileIsIngestedIndexedAndDeleted(t *testing.T) {
 		t.Errorf("MongoDB has %s", document)
 	}
 
-	config := broker.Config()
-	config.Producer.Return.Successes = true
-	producer, err := sarama.NewSyncProducer([]string{broker.Addr}, config)
-	must(t, err)
-	defer producer.Close()
-	_, _, err = producer.SendMessage(&sarama.ProducerMessage{Topic: "files-processed-operations", Value: sarama.StringEncoder(`{"name":"note.txt"}`)})
-	must(t, err)
+	publish(t, broker, &sarama.ProducerMessage{Topic: "files-processed-operations", Value: sarama.StringEncoder(`{"name":"note.txt"}`)})
 	await(t, "the announcements", states, "note_txt SAVED", "note_txt PROCESSED", " ")
 	left, err := hadoop.Client(t).ReadDir(s.dir + "/uploads")
 	if must(t, err); len(left) > 0 {

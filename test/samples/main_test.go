@@ -9,7 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/IBM/sarama"
 
 	"millrace/test/harness"
 	"millrace/test/node"
@@ -51,6 +54,22 @@ func files(t testing.TB, dir string) map[string]string {
 		contents[filepath.Base(path)] = string(content)
 	}
 	return contents
+}
+
+func read(t testing.TB, file string) string {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	must(t, err)
+	return strings.TrimSpace(string(content))
+}
+
+func publish(t testing.TB, broker *harness.Kafka, message *sarama.ProducerMessage) {
+	t.Helper()
+	producer, err := sarama.NewSyncProducer([]string{broker.Addr}, broker.Config())
+	must(t, err)
+	defer producer.Close()
+	_, _, err = producer.SendMessage(message)
+	must(t, err)
 }
 
 func must(t testing.TB, err error) {

@@ -4,7 +4,6 @@ package samples
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"millrace/test/harness"
@@ -64,11 +63,4 @@ func rows(t testing.TB, db *harness.Database, query string) func() []string {
 		must(t, result.Err())
 		return lines
 	}
-}
-
-func read(t testing.TB, file string) string {
-	t.Helper()
-	content, err := os.ReadFile(file)
-	must(t, err)
-	return strings.TrimSpace(string(content))
 }
