@@ -21,11 +21,10 @@ export async function freeAddress() {
 
 /** A real `millrace run`, and an admin's access to its API. */
 export class Node {
-  /** Holds the node's data. A test may keep files of its own here. */
-  readonly dir = mkdtempSync(join(tmpdir(), "millrace-canvas-"));
   readonly url: string;
   log = "";
   token = "";
+  private readonly dir = mkdtempSync(join(tmpdir(), "millrace-canvas-"));
   private process?: ChildProcess;
 
   constructor(
@@ -64,7 +63,7 @@ export class Node {
     rmSync(this.dir, { recursive: true, force: true });
   }
 
-  async logIn(username: string) {
+  private async logIn(username: string) {
     const body = new URLSearchParams({ username, password });
     const reply = await fetch(`${this.url}/nifi-api/access/token`, { method: "POST", body });
     if (!reply.ok) throw new Error(`log in as ${username}: ${await reply.text()}`);
@@ -84,10 +83,10 @@ export class Node {
     return (await reply.json()) as Reply;
   }
 
-  /** Replaces the flow with one in YAML, whose states count unless `start` is set. */
-  apply(yaml: string, { start = false } = {}) {
+  /** Replaces the flow with one in YAML. */
+  apply(yaml: string) {
     const content = Buffer.from(yaml).toString("base64");
-    return this.call("POST", "/millrace/flow/apply", { name: "flow.yaml", content, start, allowProblems: true });
+    return this.call("POST", "/millrace/flow/apply", { name: "flow.yaml", content, allowProblems: true });
   }
 
   status() {

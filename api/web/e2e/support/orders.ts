@@ -30,7 +30,7 @@ steps:
     state: stopped
 `;
 
-export async function queueNamed(node: Node, name: string) {
+async function queueNamed(node: Node, name: string) {
   const queue = (await node.status()).queues.find((queue) => queue.name === name);
   if (!queue) throw new Error(`There is no connection called ${name}.`);
   return queue;

@@ -18,8 +18,8 @@ async function running(nodes: Node[], use: () => Promise<void>) {
     await use();
   } finally {
     await Promise.all(nodes.map((node) => node.remove()));
+    await base.info().attach("log", { body: nodes.map((node) => node.log).join("\n") });
   }
-  await base.info().attach("log", { body: nodes.map((node) => node.log).join("\n") });
 }
 
 export const test = base.extend<Fixtures>({
