@@ -4,13 +4,13 @@
 #   test/install-services.sh [SERVICE...]    default: all of them
 #
 # Each service ends up as one entry of $MILLRACE_SERVICES (default ~/.cache/millrace/services): a link to what
-# Debian installed, a folder of jars, or a conda environment. To add one, write install_NAME and list it below.
+# Debian installed, a folder of jars, or a conda or Python environment. To add one, write install_NAME and list it below.
 set -euo pipefail
 
 services=(postgres postgres16 mysql mariadb redis kafka hdfs minio sshd zookeeper nipyapi mongodb smtp pycheck node browser)
 home=${MILLRACE_SERVICES:-${XDG_CACHE_HOME:-$HOME/.cache}/millrace/services}
 
-# Each function creates "$home/NAME". The entry appears last, so an interrupted install is done again.
+# Each function but install_browser creates "$home/NAME". The entry appears last, so an interrupted install is done again.
 
 install_postgres() {
 	debian '/usr/lib/postgresql/*/bin/initdb' postgresql

@@ -117,7 +117,7 @@ func TestUseStaysLevel(t *testing.T) {
 	for _, m := range cluster.Members {
 		complaints := slices.Concat(m.Logged("WARN"), m.Logged("ERROR"))
 		t.Logf("%s used %.1f%% of a core, and logged %d warnings and errors:\n%s",
-			m.Name, 100*cpu[m.Name]/duration.Seconds(), len(complaints), strings.Join(complaints, "\n"))
+			m.Name, 100*cpu[m.Name]/duration.Seconds(), len(complaints), strings.Join(complaints, ""))
 	}
 	cluster.AwaitHealthy(t)
 	report := table.Await(t, kafka, topic)
