@@ -29,6 +29,8 @@ type FlowFile interface {
 	Size() int64
 	Entered() time.Time
 	LineageStart() time.Time
+	// Fact answers the names that expressions know beside attributes, such as fileSize.
+	Fact(name string) (string, bool)
 
 	Attr(name string) (string, bool)
 	Attrs() iter.Seq2[string, string]
