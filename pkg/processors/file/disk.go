@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"millrace/pkg/flowfile"
+	"millrace/pkg/fsync"
 	"millrace/pkg/processor"
 	"millrace/pkg/processors/internal/files"
 )
@@ -92,7 +93,7 @@ func syncDirectory(path string) error {
 		return err
 	}
 	defer dir.Close()
-	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if err := fsync.File(dir); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return nil // The file system has no such step.

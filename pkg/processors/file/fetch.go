@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"millrace/pkg/fsync"
 	"millrace/pkg/processor"
 	"millrace/pkg/processors/internal/files"
 )
@@ -189,5 +190,5 @@ func copyDurably(from, to string, like fs.FileInfo) error {
 		return err
 	}
 	_, err = io.Copy(target, source)
-	return errors.Join(err, os.Chtimes(to, time.Time{}, like.ModTime()), target.Sync(), target.Close())
+	return errors.Join(err, os.Chtimes(to, time.Time{}, like.ModTime()), fsync.File(target), target.Close())
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"millrace/pkg/fsync"
 	"millrace/pkg/processor"
 	"millrace/pkg/processors/internal/files"
 )
@@ -164,7 +165,7 @@ func (u *upload) makeRoom() error {
 type syncError struct{ error }
 
 func (u *upload) Sync() error {
-	if err := errors.Join(u.part.Sync(), u.part.Close()); err != nil {
+	if err := errors.Join(fsync.File(u.part), u.part.Close()); err != nil {
 		return syncError{err}
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"millrace/pkg/fsync"
 )
 
 // OS is the real directory at this path. What it creates, only its owner can read.
@@ -78,7 +80,7 @@ func syncDir(dir string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(d.Sync(), d.Close())
+	return errors.Join(fsync.File(d), d.Close())
 }
 
 // Lock implements FS. The kernel releases the lock when the process dies.
@@ -104,6 +106,8 @@ func (o OS) Space() (Space, error) {
 }
 
 type osFile struct{ *os.File }
+
+func (f osFile) Sync() error { return fsync.File(f.File) }
 
 func (f osFile) Size() (int64, error) {
 	info, err := f.Stat()
