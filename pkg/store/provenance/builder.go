@@ -21,6 +21,7 @@ import (
 const (
 	bitsPerKey  = 16
 	segmentKeys = 1 << 19 // A filter of 1 MiB, which stays in the cache.
+	syncEvery   = 4 << 20 // Or the journal would wait for the disk behind the sync of a whole segment.
 )
 
 // builder fills a segment. One goroutine at a time changes it, and holds the repository's mu while it changes
@@ -32,6 +33,7 @@ type builder struct {
 	born    time.Time
 	file    vfs.File
 	size    int64
+	synced  int64
 
 	blocks []blockRef
 	filter bloom.Filter
@@ -100,7 +102,9 @@ func (b *builder) write(body []byte) (_ filterRef, err error) {
 	}
 	b.scratch = frame.Append(buf, body)
 	_, err = b.file.WriteAt(b.scratch, b.size)
-	b.size += int64(len(b.scratch))
+	if b.size += int64(len(b.scratch)); err == nil && b.size-b.synced >= syncEvery {
+		b.synced, err = b.size, b.file.Sync()
+	}
 	return filterRef{b.size - int64(len(body)), int64(len(body))}, err
 }
 
