@@ -127,7 +127,7 @@ func (f *Feed) sendFile(name string, size int64) error {
 	if f.has[name] >= size {
 		return nil
 	}
-	file, err := f.store.fs.Open(name)
+	file, err := f.store.Content.Files().Open(name)
 	if err != nil {
 		return err
 	}

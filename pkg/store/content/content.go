@@ -12,6 +12,7 @@ import (
 	"iter"
 	"path"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"millrace/pkg/flowfile"
@@ -40,6 +41,11 @@ const nameFormat = "%016x.%d"
 // Name is the extent's path in its file system.
 func (id ExtentID) Name() string { return path.Join(Dir, fmt.Sprintf(nameFormat, id.File, id.Part)) }
 
+func parseName(name string) (id ExtentID, ok bool) {
+	_, err := fmt.Sscanf(name, Dir+"/"+nameFormat, &id.File, &id.Part)
+	return id, err == nil
+}
+
 // extentsOf yields the extents that a claim touches.
 func extentsOf(c flowfile.Claim) iter.Seq[ExtentID] {
 	return func(yield func(ExtentID) bool) {
@@ -63,6 +69,7 @@ type extent struct {
 	uncached bool
 	idle     time.Time // When it was archived, and
 	freedBy  uint64    // the last commit that may have referred to it.
+	recycled atomic.Bool
 }
 
 // Store is the content of one shard.
@@ -73,6 +80,7 @@ type Store struct {
 	extents     map[ExtentID]*extent
 	archive     list.List // Of *extent, oldest first.
 	archiveSize int64
+	limits      limits // As of the last sweep.
 	totalSize   int64
 	lastFile    uint64
 	lastCommit  uint64
@@ -95,11 +103,12 @@ func Open(fs vfs.FS, epoch uint32, refs Refs) (*Store, error) {
 		return nil, err
 	}
 	for _, f := range files {
-		e := &extent{size: f.Size, synced: f.Size}
-		if _, err := fmt.Sscanf(f.Name, nameFormat, &e.id.File, &e.id.Part); err != nil {
+		id, ok := parseName(path.Join(Dir, f.Name))
+		if !ok {
 			continue
 		}
-		e.refs, s.extents[e.id] = refs[e.id], e
+		e := s.newExtent(id)
+		e.size, e.synced, e.refs = f.Size, f.Size, refs[id]
 		s.totalSize += e.size
 		s.settle(e, f.Modified)
 	}
@@ -174,46 +183,6 @@ func (s *Store) newExtent(id ExtentID) *extent {
 func (s *Store) grow(e *extent, n int) {
 	e.size += int64(n)
 	s.totalSize += int64(n)
-}
-
-// Sweep deletes from the archive, oldest first, what is beyond its limits and whose release is durable.
-func (s *Store) Sweep(durable uint64, maxSize int64, maxAge time.Duration) error {
-	now := time.Now()
-	if err := s.retireIdleSlabs(now); err != nil {
-		return err
-	}
-	var doomed []ExtentID
-	s.mu.Lock()
-	for s.archive.Len() > 0 {
-		e := s.archive.Front().Value.(*extent)
-		if e.freedBy > durable || s.archiveSize <= maxSize && now.Sub(e.idle) < maxAge {
-			break
-		}
-		s.archive.Remove(e.archived)
-		delete(s.extents, e.id)
-		s.archiveSize -= e.size
-		s.totalSize -= e.size
-		doomed = append(doomed, e.id)
-	}
-	cold := s.newlyArchived()
-	s.mu.Unlock()
-	for _, id := range cold { // Or the archive would push out of memory what is still queued, and other programs' files.
-		s.fs.Uncache(id.Name())
-	}
-	var errs []error
-	for _, id := range doomed {
-		errs = append(errs, ignoreMissing(s.fs.Remove(id.Name())))
-	}
-	return errors.Join(errs...)
-}
-
-// newlyArchived returns the extents that have entered the archive since it was last called. It needs the lock.
-func (s *Store) newlyArchived() (ids []ExtentID) {
-	for at := s.archive.Back(); at != nil && !at.Value.(*extent).uncached; at = at.Prev() {
-		e := at.Value.(*extent)
-		e.uncached, ids = true, append(ids, e.id)
-	}
-	return ids
 }
 
 // Usage returns the bytes in use and in the archive.

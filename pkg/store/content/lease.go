@@ -180,7 +180,7 @@ func (l *Lease) turnTo(id ExtentID) (err error) {
 	}
 	l.store.mu.Unlock()
 	if l.memory == nil {
-		if l.file, err = format.Open(l.store.fs, id.Name()); errors.Is(err, fs.ErrNotExist) {
+		if l.file, err = format.Open(l.store.Files(), id.Name()); errors.Is(err, fs.ErrNotExist) {
 			return &frame.DamageError{File: id.Name(), Reason: "it is missing"}
 		} else if err != nil {
 			return err

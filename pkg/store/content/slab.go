@@ -14,7 +14,7 @@ const (
 	smallLimit  = 256 << 10 // Content up to this size shares a slab.
 	slabSize    = 2 << 20
 	cachedSlabs = 8           // How many recent slabs are read from memory.
-	maxUnsynced = 8           // A writer that gets this far ahead syncs them itself.
+	maxUnsynced = 16          // A writer that gets this far ahead syncs them itself.
 	slabLife    = time.Minute // After this a slab is ended, full or not, so that it can age out.
 )
 
@@ -24,8 +24,9 @@ type slab struct {
 	born time.Time
 	used int // Guarded by Store.mu.
 
-	file   vfs.File // These are guarded by Store.flushing.
-	stored int
+	file     vfs.File // These are guarded by Store.flushing.
+	stored   int
+	recycled bool // Its file was another's.
 }
 
 // appendSmall copies b into the slab being filled, and pins that for the lease.

@@ -41,6 +41,9 @@ func (s *Store) Sync() error {
 	if s.broken != nil {
 		return s.broken
 	}
+	if err := s.recycle(); err != nil {
+		return s.breakOn(err)
+	}
 	s.mu.Lock()
 	slabs, filling, finished := slices.Clone(s.unsynced), s.filling, s.finished
 	used := make([]int, len(slabs))
@@ -58,7 +61,7 @@ func (s *Store) Sync() error {
 			if writeErr = s.writeSlab(sl, used[i]); writeErr != nil {
 				break
 			}
-			files, newNames = append(files, written{sl.file, sl.extent, int64(used[i])}), newNames || sl.stored == 0
+			files, newNames = append(files, written{sl.file, sl.extent, int64(used[i])}), newNames || sl.stored == 0 && !sl.recycled
 			sl.stored = used[i]
 		}
 		if sl != filling {
@@ -69,9 +72,8 @@ func (s *Store) Sync() error {
 	for _, f := range finished {
 		err = errors.Join(err, f.file.Close())
 	}
-	if err != nil { // The cause is hidden from vfs.IsFull: a second sync would succeed and prove nothing.
-		s.broken = fmt.Errorf("sync content: %s", err.Error())
-		return s.broken
+	if err != nil {
+		return s.breakOn(err)
 	}
 	for _, sl := range slabs[:whole] {
 		writeErr = errors.Join(writeErr, s.closeSlab(sl))
@@ -79,11 +81,21 @@ func (s *Store) Sync() error {
 	return writeErr
 }
 
+// breakOn hides the cause from vfs.IsFull: a second sync would succeed and prove nothing.
+func (s *Store) breakOn(err error) error {
+	s.broken = fmt.Errorf("sync content: %s", err.Error())
+	return s.broken
+}
+
 func (s *Store) writeSlab(sl *slab, used int) (err error) {
 	if sl.file == nil {
-		if sl.file, err = s.create(sl.id); err != nil {
-			return err
-		}
+		sl.file, err = s.create(sl.id)
+	} else if sl.recycled { // The old header may be of another version, and the old tail must not outlive its archive.
+		_, err = sl.file.WriteAt(format.Header(), 0)
+		err = errors.Join(err, sl.file.Truncate(frame.HeaderSize+int64(used)))
+	}
+	if err != nil {
+		return err
 	}
 	_, err = sl.file.WriteAt(sl.memory[sl.stored:used], frame.HeaderSize+int64(sl.stored))
 	return err
