@@ -124,6 +124,7 @@ func (r *runFlags) serve(cmd *cobra.Command, start startFlow) (err error) {
 	if err := becomeReady(ctx, node, server, start, r.node.Log); err != nil && ctx.Err() == nil && !isDone(node) {
 		return err
 	}
+	shedStartup()
 	select {
 	case <-ctx.Done():
 		r.node.Log.Info("Stopping")
