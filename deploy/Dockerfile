@@ -6,7 +6,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags=-s -o /out/bin/ ./cmd/... && mkdir -m 700 /out/data && mkdir -m 1777 /out/tmp
+ARG VERSION
+RUN CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags "-s -X millrace/cmd/internal/version.release=$VERSION" -o /out/bin/ ./cmd/... && \
+    mkdir -m 700 /out/data && mkdir -m 1777 /out/tmp
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
