@@ -12,7 +12,6 @@ import (
 
 	"millrace/cluster/peer"
 	"millrace/pkg/flowfile"
-	"millrace/pkg/store"
 	"millrace/pkg/store/commit"
 	"millrace/pkg/store/content"
 	"millrace/proto/peerpb"
@@ -143,14 +142,8 @@ func (r *receiver) awaitRoom(ctx context.Context, revision uint64) (commit.Actor
 
 // take stores a batch's content, and commits with the new mark the FlowFiles that it has not had before.
 func (r *receiver) take(files []*flowfile.FlowFile, after uint64, actor commit.Actor) (done receipt, err error) {
-	lease := r.store.Content.Lease()
+	lease := r.store.IntakeLease()
 	defer lease.Release()
-	lease.Admit = func(int64) error {
-		if r.store.DiskLow() {
-			return store.ErrDiskLow
-		}
-		return nil
-	}
 	for _, f := range files {
 		sum := f.Content.Sum
 		if f.Content, err = r.storeContent(lease, f.Content.Length); err != nil {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"millrace/pkg/store/content"
 	"millrace/pkg/store/journal"
 	"millrace/pkg/store/vfs"
 )
@@ -49,6 +50,20 @@ func (s *Store) RoomFor(bytes int64, backlog bool) error {
 		margin *= 4
 	}
 	return s.needRoom(bytes + margin)
+}
+
+// IntakeLease is a lease for content that arrives from another shard. Like a source, it may not write into the reserve.
+func (s *Store) IntakeLease() *content.Lease {
+	lease := s.Content.Lease()
+	lease.Admit = func(bytes int64) error {
+		if s.DiskLow() {
+			return ErrDiskLow
+		} else if bytes == 0 {
+			return nil
+		}
+		return s.RoomFor(bytes, true)
+	}
+	return lease
 }
 
 func (s *Store) needRoom(bytes int64) error {

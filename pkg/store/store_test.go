@@ -141,6 +141,25 @@ func TestAFullDiskDelaysDurabilityAndLosesNothing(t *testing.T) {
 	}
 }
 
+// Nothing is committed here, so nothing but the lease itself brings its slabs to the disk.
+func TestIntakeNeverPromisesMoreThanTheDiskHas(t *testing.T) {
+	disk, options := vfs.NewMem(), tiny()
+	options.Reserve = 8 << 20
+	disk.SetCapacity(16 << 20)
+	s := open(t, disk, options)
+	lease := s.IntakeLease()
+	defer lease.Release()
+	var err error
+	taken := 0
+	for piece := make([]byte, 128<<10); err == nil; taken++ {
+		_, err = lease.Put(piece)
+	}
+	if !vfs.IsFull(err) || taken < 32 {
+		t.Errorf("piece %d was refused with %v, want no room, and not so soon", taken, err)
+	}
+	must(t, s.Content.Sync())
+}
+
 func TestTheBallastLetsQueuesDrainOnADiskThatOthersFilled(t *testing.T) {
 	disk, options := vfs.NewMem(), tiny()
 	options.Ballast = 1 << 20
