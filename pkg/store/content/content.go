@@ -174,6 +174,12 @@ func (s *Store) settle(e *extent, now time.Time) {
 	}
 }
 
+func (s *Store) find(id ExtentID) *extent {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.extents[id]
+}
+
 func (s *Store) newExtent(id ExtentID) *extent {
 	e := &extent{id: id}
 	s.extents[id] = e

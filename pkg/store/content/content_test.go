@@ -136,6 +136,34 @@ func TestAReaderThatOutlivesItsLeaseDoesNoHarm(t *testing.T) {
 	}
 }
 
+func TestContentThatHasLeftTheArchiveIsGoneNotDamaged(t *testing.T) {
+	s := open(t, vfs.NewMem())
+	claim := stored(t, s, noise(3*smallLimit))
+	late := s.Lease().Open(claim)
+	s.Apply(refsTo(-1, claim), 2)
+	must(t, s.Sweep(2, 0, 0))
+	if _, err := io.ReadAll(late); !errors.Is(err, ErrGone) {
+		t.Errorf("the read gave %v, want ErrGone", err)
+	}
+}
+
+func TestSlabsThatOnlyAwaitASyncRefuseNoWrite(t *testing.T) {
+	s := open(t, vfs.NewMem())
+	for range 4 {
+		fill(t, s, 'a', smallLimit)
+	}
+	lease := s.Lease()
+	defer lease.Release()
+	lease.Admit = func(bytes int64) error {
+		if bytes > 2*slabSize {
+			return errors.New("no room")
+		}
+		return nil
+	}
+	_, err := lease.Put(noise(2 * smallLimit))
+	must(t, err)
+}
+
 func TestSmallContentReadsTheSameInAnyOrder(t *testing.T) {
 	disk, rng, all := vfs.NewMem(), rand.New(rand.NewPCG(1, 2)), noise(3*slabSize/2)
 	s, parts := open(t, disk), map[flowfile.Claim][]byte{}

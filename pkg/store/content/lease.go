@@ -61,13 +61,20 @@ func (l *Lease) failedRead(err error) error {
 }
 
 func (l *Lease) admit(bytes int) error {
-	if l.Admit == nil {
+	if l.Admit == nil || l.Admit(l.store.unwritten(bytes)) == nil {
 		return nil
 	}
-	l.store.mu.Lock()
-	bytes += len(l.store.unsynced) * slabSize
-	l.store.mu.Unlock()
-	return l.Admit(int64(bytes))
+	if err := l.store.Sync(); err != nil { // Until then, each slab counts as full and unwritten.
+		return err
+	}
+	return l.Admit(l.store.unwritten(bytes))
+}
+
+// unwritten is the most that the disk will have to take once there are that many bytes more.
+func (s *Store) unwritten(more int) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int64(more + len(s.unsynced)*slabSize)
 }
 
 // Lease starts a lease.
@@ -180,14 +187,23 @@ func (l *Lease) turnTo(id ExtentID) (err error) {
 	}
 	l.store.mu.Unlock()
 	if l.memory == nil {
-		if l.file, err = format.Open(l.store.Files(), id.Name()); errors.Is(err, fs.ErrNotExist) {
-			return &frame.DamageError{File: id.Name(), Reason: "it is missing"}
-		} else if err != nil {
+		if l.file, err = l.store.openExtent(id); err != nil {
 			return err
 		}
 	}
 	l.reading = id
 	return nil
+}
+
+func (s *Store) openExtent(id ExtentID) (*frame.File, error) {
+	file, err := format.Open(s.Files(), id.Name())
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
+		return file, err
+	case s.find(id) == nil: // A task that was left behind still reads what others have finished with.
+		return nil, ErrGone
+	}
+	return nil, &frame.DamageError{File: id.Name(), Reason: "it is missing"}
 }
 
 // read fills p from an offset in a content file.

@@ -11,7 +11,7 @@ const windowSize = 32 << 10
 var windows = sync.Pool{New: func() any { return new([windowSize]byte) }}
 
 // readAhead spares a system call for each small FlowFile, when they are read in the order they were written.
-// It serves one file, which no longer changes.
+// It serves one file, which no longer grows.
 type readAhead struct {
 	window     *[windowSize]byte
 	start, end int64 // What the window holds.

@@ -1,7 +1,6 @@
 package content
 
 import (
-	"errors"
 	"io/fs"
 	"slices"
 	"time"
@@ -10,10 +9,10 @@ import (
 	"millrace/pkg/store/vfs"
 )
 
-// recycle gives slabs that have ended, and are still wholly in memory, the files of slabs that are due to leave the
-// archive. Overwriting spares the disk freeing blocks and finding them again, which can be half its work.
-// Slabs wait whole like this only when the disk is behind. It needs the flushing lock.
-func (s *Store) recycle() (err error) {
+// recycle gives slabs that have ended, and are still wholly in memory, files that are due to leave the archive.
+// Overwriting spares the disk freeing blocks and finding them again. Slabs wait whole like this only when it is behind.
+// It needs the flushing lock, and fails only if a sync does.
+func (s *Store) recycle() error {
 	s.mu.Lock()
 	ended := slices.DeleteFunc(slices.Clone(s.unsynced), func(sl *slab) bool { return sl == s.filling || sl.file != nil })
 	s.mu.Unlock()
@@ -23,20 +22,30 @@ func (s *Store) recycle() (err error) {
 		if old == nil {
 			break
 		}
-		if s.fs.Rename(old.id.Name(), sl.id.Name()) != nil { // A new file will do, or say what is wrong.
+		// After a failure a new file will do, or say what is wrong.
+		if s.fs.Rename(old.id.Name(), sl.id.Name()) != nil {
 			_ = s.fs.Remove(old.id.Name())
 			break
 		}
 		renamed = true
-		if sl.file, err = s.fs.Open(sl.id.Name()); err != nil {
-			break
+		if file, err := s.fs.Open(sl.id.Name()); err == nil {
+			sl.file, sl.recycled = file, true
 		}
-		sl.recycled = true
 	}
-	if renamed { // Or a power cut could leave the old name on the new bytes.
-		err = errors.Join(err, s.fs.SyncDir(Dir))
+	if !renamed {
+		return nil
 	}
-	return err
+	return s.fs.SyncDir(Dir) // Or a power cut could leave the old name on the new bytes.
+}
+
+// unrecycle deletes the old files that slabs have not yet overwritten, whose room a full disk needs.
+func (s *Store) unrecycle(slabs []*slab) {
+	for _, sl := range slabs {
+		if sl.recycled && sl.stored == 0 {
+			_, _ = sl.file.Close(), s.fs.Remove(sl.id.Name()) // If it stays, the slab's new file replaces it.
+			sl.file, sl.recycled = nil, false
+		}
+	}
 }
 
 // evictSlab takes the oldest extent out of the archive, if its time has come and it is about as large as a slab.
@@ -66,9 +75,7 @@ func (g guardedFS) Open(name string) (vfs.File, error) {
 	if !isExtent {
 		return g.FS.Open(name)
 	}
-	g.store.mu.Lock()
-	e := g.store.extents[id]
-	g.store.mu.Unlock()
+	e := g.store.find(id)
 	if e == nil {
 		return nil, missing(id)
 	}

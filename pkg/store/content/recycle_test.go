@@ -111,3 +111,32 @@ func TestAFileThatIsRecycledWhileOpenReadsAsMissing(t *testing.T) {
 		t.Errorf("the lease gave %d bytes and %v", n, err)
 	}
 }
+
+func TestAFullDiskGetsTheRoomOfFilesThatWereToBeRecycled(t *testing.T) {
+	disk := vfs.NewMem()
+	s := open(t, disk)
+	old := fill(t, s, 'a', smallLimit)
+	lease := s.Lease()
+	defer lease.Release()
+	for i := range slabSize / smallLimit {
+		_, err := lease.Put(make([]byte, smallLimit))
+		if must(t, err); i == 0 { // Its file must grow, before any recycled one is written.
+			must(t, s.Sync())
+		}
+	}
+	must(t, s.Sweep(2, 0, time.Hour))
+	s.Apply(refsTo(-1, old...), 2)
+	fresh := fill(t, s, 'c', smallLimit)
+	fill(t, s, 'd', smallLimit)
+	space, _ := disk.Space()
+	disk.SetCapacity(space.Total - space.Free)
+	if err := s.Sync(); !vfs.IsFull(err) {
+		t.Fatalf("got %v, want a full disk", err)
+	}
+	if space, _ := disk.Space(); space.Free < slabSize {
+		t.Errorf("%d bytes are free, want the archived slab's", space.Free)
+	}
+	disk.SetCapacity(1 << 30)
+	must(t, s.Sync())
+	wantLetter(t, disk, 'c', fresh)
+}

@@ -55,11 +55,10 @@ func (s *Store) appendSmall(b []byte, lease *Lease) (flowfile.Claim, error) {
 
 // prepareSlab sees to it that memory and the disk have room for one more slab.
 func (s *Store) prepareSlab(lease *Lease, behind bool) error {
-	if !behind && lease.admit(slabSize) == nil {
-		return nil
-	}
-	if err := s.Sync(); err != nil { // Until then, each earlier slab counts as full and unwritten.
-		return err
+	if behind {
+		if err := s.Sync(); err != nil {
+			return err
+		}
 	}
 	return lease.admit(slabSize)
 }

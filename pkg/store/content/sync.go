@@ -59,6 +59,7 @@ func (s *Store) Sync() error {
 	for i, sl := range slabs {
 		if sl.stored < used[i] {
 			if writeErr = s.writeSlab(sl, used[i]); writeErr != nil {
+				s.unrecycle(slabs)
 				break
 			}
 			files, newNames = append(files, written{sl.file, sl.extent, int64(used[i])}), newNames || sl.stored == 0 && !sl.recycled
