@@ -24,13 +24,15 @@ func shedPages(file string) {
 	mappings, _ := os.ReadFile("/proc/self/smaps") // Without it, they merely stay.
 	var start, end uintptr
 	var access string
-	readOnly := false
+	clean := false
 	for line := range strings.Lines(string(mappings)) {
 		switch fields := strings.Fields(line); {
 		case !strings.HasSuffix(fields[0], ":"): // A mapping's first line.
 			_, err := fmt.Sscanf(line, "%x-%x %s", &start, &end, &access)
-			readOnly = err == nil && strings.HasSuffix(line, " "+file+"\n") && !strings.Contains(access, "w")
-		case readOnly && fields[0] == "Anonymous:" && fields[1] == "0":
+			clean = err == nil && strings.HasSuffix(line, " "+file+"\n") && !strings.Contains(access, "w")
+		case fields[0] == "Anonymous:":
+			clean = clean && fields[1] == "0"
+		case fields[0] == "Swap:" && fields[1] == "0" && clean: // Where changed pages are counted once they are swapped out.
 			_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
 		}
 	}
