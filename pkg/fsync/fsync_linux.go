@@ -6,7 +6,7 @@ import (
 	_ "unsafe" // For go:linkname.
 )
 
-// File is f.Sync.
+// File syncs f.
 func File(f *os.File) error {
 	raw, err := f.SyscallConn()
 	if err != nil {

@@ -4,5 +4,5 @@ package fsync
 
 import "os"
 
-// File is f.Sync.
+// File syncs f.
 func File(f *os.File) error { return f.Sync() }

@@ -92,7 +92,7 @@ func BenchmarkFiveSteps(b *testing.B) {
 	b.ReportMetric(float64((cpuTime(b)-cpu).Microseconds())/moved, "cpu-µs/FlowFile")
 }
 
-// Run it with -benchtime 500x. The flow goes on meanwhile, at about 10,000 FlowFiles a second: at full speed it
+// Run it with -benchtime 1000x. The flow goes on meanwhile, at about 10,000 FlowFiles a second: at full speed it
 // takes every core, and the benchmark would measure the wait for one.
 func BenchmarkLineageAmongTenMillionEvents(b *testing.B) {
 	const flowFiles, eventsEach = 2_000_000, 5

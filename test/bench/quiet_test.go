@@ -52,7 +52,7 @@ func busy(b *testing.B, n *node.Node) float64 {
 	return stat.CPUTime()
 }
 
-// The first start also makes keys and hashes the admin's password. Use -benchtime 20x.
+// The first start also makes keys and hashes the admin's password. Use -benchtime 30x.
 func BenchmarkStart(b *testing.B) {
 	binary := node.BuildWithoutRace(b)
 	n, first := startTimed(b, binary, node.Options{})
